@@ -48,17 +48,18 @@ type AgreementNo string
 // Method is the way a buyer pays.
 type Method string
 
-// The methods. MethodAgreement is a deduction, made with no buyer present.
+// The methods. MethodAgreement is a deduction, made with no buyer present. MethodChallenge is an agent's, over HTTP 402.
 const (
 	MethodQR        Method = "qr"
 	MethodPage      Method = "page"
 	MethodWap       Method = "wap"
 	MethodApp       Method = "app"
 	MethodAgreement Method = "agreement"
+	MethodChallenge Method = "challenge"
 )
 
 // Methods lists every Method.
-var Methods = []Method{MethodQR, MethodPage, MethodWap, MethodApp, MethodAgreement}
+var Methods = []Method{MethodQR, MethodPage, MethodWap, MethodApp, MethodAgreement, MethodChallenge}
 
 // Operation is what a call asks of the gateway.
 type Operation string
@@ -70,13 +71,19 @@ const (
 	Close       Operation = "close"
 	Refund      Operation = "refund"
 	RefundQuery Operation = "refund_query"
+	// Permit asks leave for a top-up's deduction. It moves no money, and is safe to repeat.
+	Permit Operation = "permit"
+	// Verify checks an agent's proof. It goes through ProofTaker, since the order is known only from its answer.
+	Verify Operation = "verify"
+	// Fulfil tells the gateway that a challenge's resource was handed over. It is safe to repeat.
+	Fulfil Operation = "fulfil"
 )
 
 // Operations lists every Operation.
-var Operations = []Operation{Charge, Query, Close, Refund, RefundQuery}
+var Operations = []Operation{Charge, Query, Close, Refund, RefundQuery, Permit, Verify, Fulfil}
 
 // Request is one operation on one trade. Query and Close read only OutTradeNo;
-// Refund and RefundQuery read that and the RefundRequest.
+// Refund and RefundQuery read that and the RefundRequest; Permit, that, the AgreementNo and the Amount; Fulfil, the TradeNo.
 type Request struct {
 	Operation  Operation
 	OutTradeNo OutTradeNo
@@ -92,8 +99,25 @@ type Request struct {
 	ReturnURL string
 	QuitURL   string
 
+	Terms Terms
+	// Permission is the answer to Permit, for the charge that follows.
+	Permission Permission
+
 	Refund RefundRequest
 }
+
+// Terms are what some charges carry beyond a plain payment.
+type Terms struct {
+	// Signing makes a MethodApp charge sign an agreement too.
+	Signing *Signing `json:"signing,omitempty"`
+	// Resource goes with MethodChallenge.
+	Resource *Resource `json:"resource,omitempty"`
+	// NeedsPermission marks a deduction that must follow a Permit.
+	NeedsPermission bool `json:"needs_permission,omitempty"`
+}
+
+// Permission is the gateway's leave for one deduction.
+type Permission string
 
 // Content is the exact business content of a request, in the gateway's format. It holds no secret.
 type Content string

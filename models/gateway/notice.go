@@ -11,6 +11,8 @@ type Notice struct {
 	ID string
 	// Trade has no State if the notice is about something other than a trade.
 	Trade Trade
+	// Agreement has a State if the notice is about one.
+	Agreement Agreement
 	// Unclear means that the notice could be read two ways, so only a query can tell the trade's state.
 	Unclear bool
 	// SentAt is zero if the gateway gave no time.

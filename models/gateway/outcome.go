@@ -46,6 +46,10 @@ type Result struct {
 	Trade Trade
 	// Refund is set when the Outcome of a refund or refund query is OK.
 	Refund RefundReport
+	// Agreement, Permission and Resource are set by an OK call about an agreement, Permit and Verify.
+	Agreement  Agreement
+	Permission Permission
+	Resource   ResourceID
 	// NoFunds marks a refund refused because the merchant's account is short. It may be sent again unchanged.
 	NoFunds bool
 	// RetryAfter is the wait that the gateway asked for, if any.
