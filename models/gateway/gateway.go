@@ -58,8 +58,8 @@ const (
 	MethodChallenge Method = "challenge"
 )
 
-// Methods lists every Method.
-var Methods = []Method{MethodQR, MethodPage, MethodWap, MethodApp, MethodAgreement, MethodChallenge}
+// Methods lists those that a merchant may order by. A challenge is made only with its resource.
+var Methods = []Method{MethodQR, MethodPage, MethodWap, MethodApp, MethodAgreement}
 
 // Operation is what a call asks of the gateway.
 type Operation string
