@@ -121,13 +121,14 @@ type alipayCommand struct {
 	GatewayURL       string `placeholder:"URL" help:"Unset: Alipay's production gateway."`
 	QRProduct        string `name:"qr-product" placeholder:"CODE" help:"FACE_TO_FACE_PAYMENT (the default) or QR_CODE_OFFLINE, by contract."`
 	DeductionProduct string `placeholder:"CODE" help:"GENERAL_WITHHOLDING (the default) or CYCLE_PAY_AUTH, by contract."`
+	SignScene        string `placeholder:"CODE" help:"The scene of agreements, by contract. Unset: INDUSTRY|DIGITAL_MEDIA."`
 	explained
 }
 
 func (c alipayCommand) Run(ctx context.Context, s *settings) error {
 	plan := account.ChannelPlan{Name: c.Name, RateLimit: c.RateLimit, Settings: c.into(alipay.Settings{
 		AppID: c.AppID, SellerID: c.SellerID, GatewayURL: c.GatewayURL, PrivateKey: string(c.PrivateKey),
-		QRProduct: c.QRProduct, DeductionProduct: c.DeductionProduct,
+		QRProduct: c.QRProduct, DeductionProduct: c.DeductionProduct, SignScene: c.SignScene,
 	})}
 	const done = "Saved. Alipay must be able to reach the notification URL; `payonce channel check` tries it."
 	return ofChannel{c.ofMerchant, c.Name}.edit(ctx, s, done, func(directory *account.Directory, merchant *account.Merchant) error {

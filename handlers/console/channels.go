@@ -58,7 +58,7 @@ func (h *Handler) CheckChannel(c echo.Context, file pages.ChannelFile) error {
 func alipaySettings(values url.Values) account.GatewaySettings {
 	return account.GatewaySettings{Alipay: &alipay.Settings{
 		AppID: values.Get("app-id"), SellerID: values.Get("seller-id"), GatewayURL: values.Get("gateway-url"),
-		QRProduct: values.Get("qr-product"), DeductionProduct: values.Get("deduction-product"),
+		QRProduct: values.Get("qr-product"), DeductionProduct: values.Get("deduction-product"), SignScene: values.Get("sign-scene"),
 		PrivateKey: values.Get("private-key"), AlipayPublicKey: values.Get("alipay-public-key"),
 		AppCert: values.Get("app-cert"), AlipayCert: values.Get("alipay-cert"), RootCert: values.Get("root-cert"),
 	}}

@@ -418,7 +418,7 @@ func AddAlipay(merchant *account.Merchant, form SettingForm) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if form.faultIn("gateway-url", "qr-product", "deduction-product", "rate-limit") || form.value("gateway-url") != "" {
+			if form.faultIn("gateway-url", "qr-product", "deduction-product", "sign-scene", "rate-limit") || form.value("gateway-url") != "" {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, " open")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -450,6 +450,10 @@ func AddAlipay(merchant *account.Merchant, form SettingForm) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			templ_7745c5c3_Err = form.choice(settingInput{name: "deduction-product", label: "channels.deduction_product", hint: "channels.product_hint"}, codeOptions(alipay.DeductionProducts())).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+			templ_7745c5c3_Err = form.field(settingInput{name: "sign-scene", label: "channels.sign_scene", hint: "channels.sign_scene_hint"}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -513,7 +517,7 @@ func (f SettingForm) alipayKeys(required, certified bool) templ.Component {
 		var templ_7745c5c3_Var17 string
 		templ_7745c5c3_Var17, templ_7745c5c3_Err = templ.JoinStringErrs(msg.T(ctx, "channels.cert_mode"))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/channels.templ`, Line: 138, Col: 45}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/channels.templ`, Line: 139, Col: 45}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var17))
 		if templ_7745c5c3_Err != nil {

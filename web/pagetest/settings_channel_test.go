@@ -39,7 +39,7 @@ func TestAChannelAddedInTheConsoleTakesPayments(t *testing.T) {
 	d := atSettings(newWorld(t))
 	path := d.home + "/channels/new"
 	for field, typed := range map[string]string{
-		"name": "alipay", "app-id": "20 21", "seller-id": "", "gateway-url": "gateway", "rate-limit": "fast", "qr-product": "X", "deduction-product": "X",
+		"name": "alipay", "app-id": "20 21", "seller-id": "", "gateway-url": "gateway", "rate-limit": "fast", "qr-product": "X", "deduction-product": "X", "sign-scene": "X",
 		"private-key": apptest.AppKeyText()[:900], "alipay-public-key": apptest.AppKeyText(),
 	} {
 		got := d.refusedAt(field, path, d.alipayForm(field, typed)...)

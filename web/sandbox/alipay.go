@@ -34,13 +34,16 @@ type Alipay struct {
 	linkSecret string
 
 	// Guarded by the simulator's lock.
-	apps       map[string]enrolledApp
-	agreements map[string]Agreement
-	offers     map[string]offer
-	trades     map[string]*trade
-	byNumber   map[string][]*trade
-	refunding  refundConditions
-	billing    billConditions
+	apps        map[string]enrolledApp
+	agreements  map[string]Agreement
+	signed      map[string]*agreement
+	signedByKey map[agreementKey]*agreement
+	appGateways map[string]string
+	offers      map[string]offer
+	trades      map[string]*trade
+	byNumber    map[string][]*trade
+	refunding   refundConditions
+	billing     billConditions
 }
 
 // App is a merchant's application.
@@ -72,12 +75,13 @@ func NewAlipay(options Options) *Alipay {
 		options.RedeliveryGaps = alipayRedeliveryGaps
 	}
 	a := &Alipay{
-		basePath:   must(url.Parse(options.BaseURL)).EscapedPath(),
-		routes:     http.NewServeMux(),
-		authority:  sync.OnceValues(newAuthority),
-		apps:       map[string]enrolledApp{},
-		linkSecret: rand.Text(),
-		billing:    newBillConditions(),
+		basePath:    must(url.Parse(options.BaseURL)).EscapedPath(),
+		routes:      http.NewServeMux(),
+		authority:   sync.OnceValues(newAuthority),
+		apps:        map[string]enrolledApp{},
+		appGateways: map[string]string{},
+		linkSecret:  rand.Text(),
+		billing:     newBillConditions(),
 	}
 	a.simulator = newSimulator(options, a)
 	a.resetTrades()
@@ -88,6 +92,11 @@ func NewAlipay(options Options) *Alipay {
 	a.routes.HandleFunc("POST "+a.basePath+cashierPath+"{token}", a.serveChoice)
 	a.routes.HandleFunc("GET "+a.basePath+stylesheetPath, serveStylesheet)
 	a.routes.HandleFunc("GET "+a.basePath+billPath, a.serveBill)
+	a.routes.HandleFunc("GET "+a.basePath+signingPath, a.serveSigning)
+	a.routes.HandleFunc("POST "+a.basePath+signingPath, a.serveSigning)
+	a.routes.HandleFunc("GET "+a.basePath+AgreementsPath, a.serveAgreements)
+	a.routes.HandleFunc("POST "+a.basePath+AgreementsPath, a.serveUnsigning)
+	a.routes.HandleFunc("POST "+a.basePath+AgentPayPath, a.serveAgent)
 	return a
 }
 

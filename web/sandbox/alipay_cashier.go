@@ -22,6 +22,10 @@ func (a *Alipay) serveWallet(w http.ResponseWriter, r *http.Request) {
 		renderCashier(w, r, cashierPage{BasePath: a.basePath, State: stateWallet})
 		return
 	}
+	if e, isSigning := a.signingEnvelope(pasted); isSigning {
+		a.showSigning(w, r, e)
+		return
+	}
 	token, err := a.resolve(r.Context(), pasted)
 	a.enterCashier(w, r, token, err)
 }
@@ -78,6 +82,11 @@ func (a *Alipay) servePayment(w http.ResponseWriter, r *http.Request) {
 	}
 	fields := seen.trade.commonFields()
 	fields["method"], fields["timestamp"] = string(seen.terms.Method)+".return", formatTime(a.options.Clock.Now())
+	a.returnTo(w, r, back, fields)
+}
+
+// returnTo sends the browser back to the merchant, with the fields signed.
+func (a *Alipay) returnTo(w http.ResponseWriter, r *http.Request, back *url.URL, fields map[string]string) {
 	signed, err := a.signForm(fields)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
@@ -96,6 +105,9 @@ func webAddress(text string) (*url.URL, bool) {
 func (a *Alipay) pageOf(seen visit, err error) cashierPage {
 	page := cashierPage{
 		BasePath: a.basePath, Subject: seen.terms.Subject, Amount: seen.terms.Amount, OutTradeNo: seen.terms.OutTradeNo,
+	}
+	if seen.terms.Signs != nil {
+		page.Agreement = &agreement{proposal: *seen.terms.Signs}
 	}
 	var refused refusal
 	switch {

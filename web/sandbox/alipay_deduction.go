@@ -19,7 +19,8 @@ const (
 	AgreementEnded Agreement = "ended"
 )
 
-// SetAgreement decides how later deductions under an agreement number turn out.
+// SetAgreement decides how later deductions under an agreement number turn out,
+// once they have passed the rule of a signed agreement.
 func (a *Alipay) SetAgreement(agreementNo string, state Agreement) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -33,6 +34,9 @@ func (a *Alipay) deduct(o order, now time.Time) (node, error) {
 	}
 	t, err := a.tradeFor(terms, now)
 	if err != nil {
+		return node{}, err
+	}
+	if err := a.checkRule(t, o.biz.Agreement.Permission, now); err != nil {
 		return node{}, err
 	}
 	result := t.summary()
@@ -55,5 +59,6 @@ func (a *Alipay) deduct(o order, now time.Time) (node, error) {
 		a.takePayment(t, now)
 		result.GmtPayment = formatTime(now)
 	}
+	a.startDeduction(t, o.biz.Agreement.Permission)
 	return result, nil
 }

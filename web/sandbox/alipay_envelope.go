@@ -26,6 +26,17 @@ const (
 	methodRefundQuery method = "alipay.trade.fastpay.refund.query"
 
 	methodBillQuery method = "alipay.data.dataservice.bill.downloadurl.query"
+
+	methodSign           method = "alipay.user.agreement.page.sign"
+	methodAgreementQuery method = "alipay.user.agreement.query"
+	methodUnsign         method = "alipay.user.agreement.unsign"
+	methodReschedule     method = "alipay.user.agreement.executionplan.modify"
+	methodPermit         method = "alipay.user.agreement.permission.create"
+
+	methodVerify method = "alipay.aipay.agent.payment.verify"
+	methodFulfil method = "alipay.aipay.agent.fulfillment.confirm"
+	// methodChallenge is ours, not Alipay's: it marks a trade that an agent paid.
+	methodChallenge method = "challenge"
 )
 
 // envelope is a request as it arrived, not yet trusted.
@@ -55,8 +66,19 @@ type bizContent struct {
 	BillType       billType    `json:"bill_type"`
 	BillDate       string      `json:"bill_date"`
 	Agreement      struct {
-		No string `json:"agreement_no"`
+		No         string `json:"agreement_no"`
+		Permission string `json:"deduct_permission"`
 	} `json:"agreement_params"`
+	Signing *signContent `json:"agreement_sign_params"`
+
+	AgreementNo     string    `json:"agreement_no"`
+	ExternalNo      string    `json:"external_agreement_no"`
+	PersonalProduct string    `json:"personal_product_code"`
+	Scene           string    `json:"sign_scene"`
+	DeductTime      clock.Day `json:"deduct_time"`
+	Memo            string    `json:"memo"`
+	Proof           string    `json:"payment_proof"`
+	Session         string    `json:"client_session"`
 }
 
 func readEnvelope(query, body string) envelope {

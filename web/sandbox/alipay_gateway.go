@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"io"
@@ -36,6 +37,13 @@ var serverMethods = map[method]struct {
 	methodRefundQuery: {RefundQuery, (*Alipay).queryRefund},
 
 	methodBillQuery: {BillQuery, (*Alipay).queryBill},
+
+	methodAgreementQuery: {AgreementQuery, (*Alipay).queryAgreement},
+	methodUnsign:         {Unsign, (*Alipay).unsign},
+	methodReschedule:     {Reschedule, (*Alipay).reschedule},
+	methodPermit:         {Permit, (*Alipay).permit},
+	methodVerify:         {Verify, (*Alipay).verifyProof},
+	methodFulfil:         {Fulfil, (*Alipay).confirmFulfilment},
 }
 
 func (a *Alipay) serveGateway(w http.ResponseWriter, r *http.Request) {
@@ -50,6 +58,10 @@ func (a *Alipay) serveGateway(w http.ResponseWriter, r *http.Request) {
 		a.serveLink(w, r, e)
 		return
 	}
+	if e.method() == methodSign {
+		a.showSigning(w, r, e)
+		return
+	}
 	c.Request = a.describe(e)
 	a.serveCall(w, r, c)
 }
@@ -61,8 +73,15 @@ func (a *Alipay) describe(e envelope) Request {
 	if named := a.trades[biz.TradeNo]; named != nil {
 		biz.OutTradeNo = named.OutTradeNo
 	}
+	if e.method() == methodPermit {
+		biz.OutTradeNo = biz.RequestNo
+	}
+	if g := a.signed[cmp.Or(biz.AgreementNo, biz.Agreement.No)]; g != nil {
+		biz.ExternalNo = g.ExternalNo
+	}
 	return Request{
-		OutTradeNo: biz.OutTradeNo, Subject: biz.Subject, Operation: serverMethods[e.method()].operation,
+		OutTradeNo: cmp.Or(biz.OutTradeNo, biz.ExternalNo, biz.AgreementNo), Agreement: biz.ExternalNo,
+		Subject: biz.Subject, Operation: serverMethods[e.method()].operation,
 		Method: string(e.method()), BizContent: e.text("biz_content"),
 	}
 }

@@ -65,6 +65,8 @@ type offer struct {
 	Life      time.Duration
 	// ScanBy is zero except for a QR code.
 	ScanBy time.Time
+	// Signs is the agreement that paying signs.
+	Signs *proposal `json:",omitempty"`
 }
 
 func readOffer(o order, now time.Time) (offer, error) {
@@ -99,6 +101,13 @@ func readOffer(o order, now time.Time) (offer, error) {
 			return terms, badParameter("qr_code_timeout_express")
 		}
 		terms.ScanBy = now.Add(min(cmp.Or(scanWindow, qrLife), qrLife))
+	}
+	if terms.Method == methodApp && o.biz.Signing != nil {
+		signs, err := readProposal(o, *o.biz.Signing)
+		if err != nil {
+			return terms, err
+		}
+		terms.Signs = &signs
 	}
 	err = terms.readExpiry(o.biz, now)
 	return terms, err

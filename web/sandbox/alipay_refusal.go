@@ -39,6 +39,20 @@ var (
 	ErrTradeStatus    error = business("ACQ.TRADE_STATUS_ERROR", "交易状态不合法")
 	ErrFinished       error = business("ACQ.TRADE_HAS_FINISHED", "交易已完结")
 	ErrRefundAmount   error = business("ACQ.REASON_TRADE_REFUND_FEE_ERR", "退款金额无效")
+	ErrNotSigned      error = business("USER_AGREEMENT_NOT_EXIST", "用户协议不存在")
+	ErrUnsigned       error = business("AGREEMENT_HAS_UNSIGNED", "协议已解约")
+)
+
+var (
+	errNothingToUnsign    = business("AGREEMENT_NOT_EXIST", "协议不存在")
+	errAgreementStopped   = business("USER_AGREEMENT_STATUS_NOT_NORMAL", "用户协议状态不正常")
+	errAgreementParameter = business("INVALID_PARAMETER", "参数有误")
+	errPermitParameter    = business("ILLEGAL_PARAMS", "参数不合法")
+	errDeductionStopped   = business("ACQ.AGREEMENT_STATUS_NOT_NORMAL", "用户协议状态非NORMAL")
+	errWrongDate          = business("ACQ.CYCLE_PAY_DATE_NOT_MATCH", "扣款日期不在签约时的允许范围之内")
+	errOverSingleAmount   = business("ACQ.CYCLE_PAY_SINGLE_FEE_EXCEED", "周期扣款的单笔金额超过签约时限制")
+	// Alipay's guides list no codes for the check of a proof.
+	errFalseProof = business("INVALID_PAYMENT_PROOF", "支付凭证无效")
 )
 
 var (

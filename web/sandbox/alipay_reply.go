@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"payonce/models/clock"
 )
 
 // node is the signed part of a reply.
@@ -35,6 +37,30 @@ type node struct {
 	TotalAmount     string       `json:"total_amount,omitempty"`
 	TradeNo         string       `json:"trade_no,omitempty"`
 	TradeStatus     tradeStatus  `json:"trade_status,omitempty"`
+
+	Active     *bool  `json:"active,omitempty"`
+	Amount     string `json:"amount,omitempty"`
+	ResourceID string `json:"resource_id,omitempty"`
+	agreementNode
+}
+
+// agreementNode is the part of a node that is about an agreement.
+type agreementNode struct {
+	AgreementNo     string          `json:"agreement_no,omitempty"`
+	ExternalNo      string          `json:"external_agreement_no,omitempty"`
+	PersonalProduct string          `json:"personal_product_code,omitempty"`
+	Scene           string          `json:"sign_scene,omitempty"`
+	Status          agreementStatus `json:"status,omitempty"`
+	LogonID         string          `json:"alipay_logon_id,omitempty"`
+	PrincipalID     string          `json:"principal_id,omitempty"`
+	SignTime        string          `json:"sign_time,omitempty"`
+	ValidTime       string          `json:"valid_time,omitempty"`
+	InvalidTime     string          `json:"invalid_time,omitempty"`
+	NextDeductTime  clock.Day       `json:"next_deduct_time,omitempty"`
+	DeductTime      clock.Day       `json:"deduct_time,omitempty"`
+	Permission      string          `json:"deduct_permission,omitempty"`
+	EffectiveFrom   string          `json:"effective_time_start,omitempty"`
+	EffectiveUntil  string          `json:"effective_time_end,omitempty"`
 }
 
 type alipayReply struct {

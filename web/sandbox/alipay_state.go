@@ -10,17 +10,18 @@ import (
 type alipayState struct {
 	sharedState
 	Agreements map[string]Agreement
+	Signed     map[string]*agreement
 	Offers     map[string]offer
 	Trades     []trade
 	Refunding  refundConditions
 }
 
-// Save writes the trades, the book, the requests, the conditions of agreements and refunds, and all
-// unfinished work as JSON. The key, apps, rules, plan and whatever is set for bills are
+// Save writes the trades, the agreements, the book, the requests, the conditions of refunds, and all
+// unfinished work as JSON. The key, apps, application gateways, rules, plan and whatever is set for bills are
 // configuration: give them to the next simulator again.
 func (a *Alipay) Save(w io.Writer) error {
 	a.mu.Lock()
-	state := alipayState{sharedState: a.sharedState(), Agreements: a.agreements, Offers: a.offers, Refunding: a.refunding}
+	state := alipayState{sharedState: a.sharedState(), Agreements: a.agreements, Signed: a.signed, Offers: a.offers, Refunding: a.refunding}
 	for _, t := range a.trades {
 		state.Trades = append(state.Trades, *t)
 	}
@@ -48,6 +49,9 @@ func (a *Alipay) Load(r io.Reader) error {
 	a.refunding = state.Refunding
 	maps.Copy(a.agreements, state.Agreements)
 	maps.Copy(a.offers, state.Offers)
+	for _, g := range state.Signed {
+		a.indexAgreement(g)
+	}
 	for _, t := range state.Trades {
 		a.index(&t)
 	}
@@ -56,6 +60,8 @@ func (a *Alipay) Load(r io.Reader) error {
 
 func (a *Alipay) resetTrades() {
 	a.agreements = map[string]Agreement{}
+	a.signed = map[string]*agreement{}
+	a.signedByKey = map[agreementKey]*agreement{}
 	a.offers = map[string]offer{}
 	a.trades = map[string]*trade{}
 	a.byNumber = map[string][]*trade{}

@@ -47,6 +47,7 @@ type trade struct {
 	RefundNo   string
 	// Duplicate marks a trade made by PayAgain, which only its trade_no can find.
 	Duplicate bool
+	Agent     *agentPayment `json:",omitempty"`
 }
 
 func (a *Alipay) sellersTrade(sellerID, outTradeNo string) *trade {
@@ -128,6 +129,7 @@ func (a *Alipay) takePayment(t *trade, at time.Time) {
 	}
 	a.book.take(Payment{AppID: t.AppID, OutTradeNo: t.OutTradeNo, TradeNo: t.TradeNo, Amount: t.Amount, PaidAt: at})
 	a.notify(t, at)
+	a.applyToAgreement(t, at)
 }
 
 func (a *Alipay) closeTrade(t *trade, at time.Time) { a.endTrade(t, statusClosed, at) }

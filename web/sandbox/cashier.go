@@ -31,6 +31,12 @@ const (
 	stateClosed  cashierState = "closed"
 	stateRefused cashierState = "refused"
 	stateUnknown cashierState = "unknown"
+
+	stateSignable    cashierState = "signable"
+	stateSigned      cashierState = "signed"
+	stateUnsigned    cashierState = "unsigned"
+	stateSignRefused cashierState = "sign-refused"
+	stateAgreements  cashierState = "agreements"
 )
 
 // cashierPage is what a buyer sees. Empty fields are left out.
@@ -39,6 +45,9 @@ type cashierPage struct {
 	State                                     cashierState
 	Amount                                    money.Amount
 	Subject, OutTradeNo, TradeNo, PayBy, Code string
+	// Agreement is the one to sign, alone or with the payment. Agreements are those of the wallet.
+	Agreement  *agreement
+	Agreements []agreement
 }
 
 func (p cashierPage) status() int {

@@ -61,7 +61,7 @@ const (
 	Late NoticeFault = "late"
 	// Early is delivered and answered before whatever caused it gets its own reply.
 	Early NoticeFault = "early"
-	// OutOfOrder is followed, once acknowledged, by a signed notice that the trade is unpaid.
+	// OutOfOrder is followed, once acknowledged, by a signed notice that the trade is unpaid, or the agreement signed.
 	OutOfOrder NoticeFault = "out_of_order"
 )
 

@@ -18,6 +18,15 @@ const (
 	// BillQuery names no order, so its requests are kept under the empty number.
 	BillQuery Operation = "bill_query"
 
+	// These three are kept under the agreement's external number.
+	AgreementQuery Operation = "agreement_query"
+	Unsign         Operation = "unsign"
+	Reschedule     Operation = "reschedule"
+	// Permit is kept under its request number, as an order's.
+	Permit Operation = "permit"
+	Verify Operation = "verify"
+	Fulfil Operation = "fulfil"
+
 	// notifying numbers an order's notifications for the Plan.
 	notifying Operation = "notify"
 )
@@ -29,6 +38,8 @@ type Request struct {
 	Method, BizContent  string
 	Fault               Fault
 	At                  time.Time
+	// Agreement is the external number of the agreement concerned, under which the request is kept too.
+	Agreement string `json:",omitempty"`
 }
 
 // Stage tells an OnRequest hook which side of the work it is on.

@@ -61,7 +61,8 @@ func (r Rule) covers(outTradeNo, subject string) bool {
 }
 
 func (r *activeRule) take(request Request) (fault Fault, taken bool) {
-	matches := r.covers(request.OutTradeNo, request.Subject) && (r.Operation == "" || r.Operation == request.Operation)
+	covered := r.covers(request.OutTradeNo, request.Subject) || r.covers(request.Agreement, request.Subject)
+	matches := covered && (r.Operation == "" || r.Operation == request.Operation)
 	if !matches || r.used == len(r.Faults) {
 		return NoFault, false
 	}

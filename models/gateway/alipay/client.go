@@ -23,7 +23,11 @@ type Client struct {
 	clock     clock.Clock
 }
 
-var _ gateway.Gateway = (*Client)(nil)
+var (
+	_ gateway.Gateway    = (*Client)(nil)
+	_ gateway.Signer     = (*Client)(nil)
+	_ gateway.ProofTaker = (*Client)(nil)
+)
 
 // New checks the settings and loads the keys, with no network call.
 // Its error is a *problem.Error that names the setting at fault.
@@ -42,31 +46,37 @@ func New(settings Settings, transport *gateway.Transport, clock clock.Clock) (*C
 // Supports implements gateway.Gateway.
 func (c *Client) Supports(method gateway.Method, currency money.Currency) bool {
 	_, known := chargeAPIs[method]
-	return known && currency == money.CNY
+	return (known || method == gateway.MethodChallenge) && currency == money.CNY
 }
 
-// Call implements gateway.Gateway. Page, wap and app charges are only signed: the buyer carries them to Alipay.
+// Call implements gateway.Gateway. Page, wap, app and challenge charges are only signed: the buyer carries them to Alipay.
 func (c *Client) Call(ctx context.Context, request gateway.Request, content gateway.Content) gateway.Result {
+	if isChallenge(request) {
+		return c.offerChallenge(request, content)
+	}
 	api, known := apiFor(request)
 	if !known {
 		return localResult(gateway.Refused, "Alipay has no such operation or payment method")
 	}
 	params := c.parameters(api, request, content)
-	if err := c.sign(params); err != nil {
-		return localResult(gateway.Misconfigured, err.Error())
-	}
-
 	switch api {
 	case pagePay, wapPay:
-		return offer(request, c.endpoint+"?"+params.encode())
+		return c.offerSigned(request, c.endpoint+"?", params)
 	case appPay:
-		return offer(request, params.encode())
+		return c.offerSigned(request, "", params)
 	default:
-		return c.post(ctx, api, request, params)
+		return c.post(ctx, api, params, interpreter(api, request))
 	}
 }
 
-func (c *Client) parameters(api api, request gateway.Request, content gateway.Content) fields {
+func (c *Client) offerSigned(request gateway.Request, prefix string, params fields) gateway.Result {
+	if err := c.sign(params); err != nil {
+		return localResult(gateway.Misconfigured, err.Error())
+	}
+	return offer(request, prefix+params.encode())
+}
+
+func (c *Client) commonParameters(api api, content gateway.Content) fields {
 	params := maps.Clone(c.endpointQuery)
 	maps.Copy(params, fields{
 		"app_id":              c.appID,
@@ -80,6 +90,11 @@ func (c *Client) parameters(api api, request gateway.Request, content gateway.Co
 		"alipay_root_cert_sn": string(c.keys.rootCertSN),
 		"biz_content":         string(content),
 	})
+	return params
+}
+
+func (c *Client) parameters(api api, request gateway.Request, content gateway.Content) fields {
+	params := c.commonParameters(api, content)
 	if request.Operation == gateway.Charge {
 		params["notify_url"] = request.NotifyURL
 	}
@@ -107,12 +122,16 @@ func (c *Client) send(ctx context.Context, params fields) (gateway.HTTPReply, ga
 	})
 }
 
-func (c *Client) post(ctx context.Context, api api, request gateway.Request, params fields) gateway.Result {
+// post signs and sends a request, and has its reply's node interpreted.
+func (c *Client) post(ctx context.Context, api api, params fields, interpret func(fields) reading) gateway.Result {
+	if err := c.sign(params); err != nil {
+		return localResult(gateway.Misconfigured, err.Error())
+	}
 	reply, result := c.send(ctx, params)
 	charset := replyCharset(reply.Body)
 	result.Reply = redact(charset.decode(string(reply.Body)), gateway.MaxPayloadBytes)
 	if result.Outcome == gateway.OK {
-		c.readReply(api, request, reply.Body, charset).fill(&result)
+		c.readReply(api, reply.Body, charset, interpret).fill(&result)
 	}
 	return result
 }

@@ -24,6 +24,15 @@ const (
 
 	refundTrade api = "alipay.trade.refund"
 	queryRefund api = "alipay.trade.fastpay.refund.query"
+
+	signAgreement       api = "alipay.user.agreement.page.sign"
+	queryAgreement      api = "alipay.user.agreement.query"
+	unsignAgreement     api = "alipay.user.agreement.unsign"
+	rescheduleAgreement api = "alipay.user.agreement.executionplan.modify"
+	createPermission    api = "alipay.user.agreement.permission.create"
+
+	verifyProof       api = "alipay.aipay.agent.payment.verify"
+	confirmFulfilment api = "alipay.aipay.agent.fulfillment.confirm"
 )
 
 var chargeAPIs = map[gateway.Method]api{
@@ -44,10 +53,19 @@ func apiFor(request gateway.Request) (found api, known bool) {
 		return refundTrade, true
 	case gateway.RefundQuery:
 		return queryRefund, true
+	case gateway.Permit:
+		return createPermission, true
+	case gateway.Fulfil:
+		return confirmFulfilment, true
 	case gateway.Charge:
 		found, known = chargeAPIs[request.Method]
+	case gateway.Verify: // only VerifyProof has what it needs
 	}
 	return found, known
+}
+
+func isChallenge(request gateway.Request) bool {
+	return request.Operation == gateway.Charge && request.Method == gateway.MethodChallenge
 }
 
 // nodeName is the key under which a reply carries its answer.
@@ -61,6 +79,7 @@ type bizContent struct {
 	TimeExpire  string             `json:"time_expire,omitempty"`
 	QuitURL     string             `json:"quit_url,omitempty"`
 	Agreement   agreementParams    `json:"agreement_params,omitzero"`
+	Signing     signParams         `json:"agreement_sign_params,omitzero"`
 
 	TradeNo      gateway.TradeNo  `json:"trade_no,omitempty"`
 	RefundNo     gateway.RefundNo `json:"out_request_no,omitempty"`
@@ -70,20 +89,32 @@ type bizContent struct {
 
 type agreementParams struct {
 	AgreementNo gateway.AgreementNo `json:"agreement_no"`
+	Permission  gateway.Permission  `json:"deduct_permission,omitempty"`
 }
 
 // Compose implements gateway.Gateway. The same request always gives the same bytes.
 func (c *Client) Compose(request gateway.Request) gateway.Content {
-	var content bizContent
+	if isChallenge(request) {
+		return contentOf(c.challengeFor(request))
+	}
 	switch request.Operation {
 	case gateway.Charge:
-		content = c.chargeContent(request)
+		return contentOf(c.chargeContent(request))
 	case gateway.Refund, gateway.RefundQuery:
-		content = refundContent(request)
+		return contentOf(refundContent(request))
+	case gateway.Permit:
+		return contentOf(fields{
+			"out_request_no": string(request.OutTradeNo), "agreement_no": string(request.AgreementNo), "total_amount": request.Amount.Decimal(),
+		})
+	case gateway.Fulfil:
+		return contentOf(fields{"trade_no": string(request.TradeNo)})
 	default:
-		content.OutTradeNo, content.TradeNo = request.OutTradeNo, request.TradeNo
+		return contentOf(bizContent{OutTradeNo: request.OutTradeNo, TradeNo: request.TradeNo})
 	}
-	// A struct of strings always marshals.
+}
+
+func contentOf[Shape any](content Shape) gateway.Content {
+	// Strings and whole numbers always marshal.
 	encoded, _ := json.Marshal(content)
 	return gateway.Content(encoded)
 }
@@ -92,7 +123,7 @@ func (c *Client) chargeContent(request gateway.Request) bizContent {
 	content := bizContent{
 		OutTradeNo:  request.OutTradeNo,
 		TotalAmount: request.Amount.Decimal(),
-		Subject:     cmp.Or(cleanSubject(request.Subject), string(request.OutTradeNo)),
+		Subject:     subjectOf(request),
 		TimeExpire:  formatTime(request.ExpiresAt),
 	}
 	switch request.Method {
@@ -104,10 +135,22 @@ func (c *Client) chargeContent(request gateway.Request) bizContent {
 		content.Product, content.QuitURL = "QUICK_WAP_WAY", request.QuitURL
 	case gateway.MethodApp:
 		content.Product = "QUICK_MSECURITY_PAY"
+		if signing := request.Terms.Signing; signing != nil {
+			content.Signing = c.signParams(*signing)
+			content.Signing.NotifyURL = signing.NotifyURL
+		}
 	case gateway.MethodAgreement:
-		content.Product, content.Agreement.AgreementNo = c.deductionProduct, request.AgreementNo
+		content.Product, content.Agreement = c.deductionProduct, agreementParams{request.AgreementNo, request.Permission}
+		if request.Permission != "" { // top-ups have one product, whatever the contract for periods
+			content.Product = generalWithholding
+		}
+	case gateway.MethodChallenge: // it has a format of its own
 	}
 	return content
+}
+
+func subjectOf(request gateway.Request) string {
+	return cmp.Or(cleanSubject(request.Subject), string(request.OutTradeNo))
 }
 
 // Alipay's limit is 256, in a unit that it does not state; bytes are the safe reading.

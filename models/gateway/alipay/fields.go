@@ -82,6 +82,17 @@ func (f fields) encode() string {
 // id returns a number or code, safe to store.
 func (f fields) id(name string) string { return input.Storable(f[name], gateway.MaxIDBytes) }
 
+// compare reports whether a reply repeats any of its request's ids, and whether it differs in any.
+func (f fields) compare(ids fields) (named, contradicted bool) {
+	for name, sent := range ids {
+		if sent != "" && f[name] != "" {
+			named = named || f[name] == sent
+			contradicted = contradicted || f[name] != sent
+		}
+	}
+	return named, contradicted
+}
+
 // alipayZone is the zone of every time on the wire.
 var alipayZone = time.FixedZone("GMT+8", 8*60*60)
 

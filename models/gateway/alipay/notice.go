@@ -9,7 +9,11 @@ import (
 	"payonce/models/money"
 )
 
-const tradeNotifyType = "trade_status_sync"
+const (
+	tradeNotifyType  = "trade_status_sync"
+	signNotifyType   = "dut_user_sign"
+	unsignNotifyType = "dut_user_unsign"
+)
 
 // ReadNotice implements gateway.Gateway.
 func (c *Client) ReadNotice(header http.Header, body []byte) (gateway.Notice, error) {
@@ -27,7 +31,12 @@ func (c *Client) ReadNotice(header http.Header, body []byte) (gateway.Notice, er
 	if notice.ID == "" {
 		return notice, reject(gateway.Malformed, "notify_id is missing")
 	}
-	if form["notify_type"] == tradeNotifyType {
+	switch form["notify_type"] {
+	case signNotifyType, unsignNotifyType:
+		if notice.Agreement, err = c.notifiedAgreement(form); err != nil {
+			return notice, reject(gateway.Malformed, err.Error())
+		}
+	case tradeNotifyType:
 		if err := c.checkOurTrade(form); err != nil {
 			return notice, err
 		}

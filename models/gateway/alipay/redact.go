@@ -7,19 +7,24 @@ import (
 	"payonce/models/input"
 )
 
+const redacted = "[redacted]"
+
 // concealers holds, for each sensitive field, what to show of its value.
 var concealers = map[string]func(value string) string{
-	"sign":            func(string) string { return "[redacted]" },
-	"buyer_id":        gateway.MaskAccount,
-	"buyer_user_id":   gateway.MaskAccount,
-	"buyer_open_id":   gateway.MaskAccount,
-	"buyer_logon_id":  gateway.MaskAccount,
-	"buyer_user_name": gateway.MaskAccount,
-	"buyer_email":     gateway.MaskAccount,
-	"alipay_user_id":  gateway.MaskAccount,
-	"alipay_open_id":  gateway.MaskAccount,
-	"alipay_logon_id": gateway.MaskAccount,
-	"open_id":         gateway.MaskAccount,
+	"sign":              func(string) string { return redacted },
+	"buyer_id":          gateway.MaskAccount,
+	"buyer_user_id":     gateway.MaskAccount,
+	"buyer_open_id":     gateway.MaskAccount,
+	"buyer_logon_id":    gateway.MaskAccount,
+	"buyer_user_name":   gateway.MaskAccount,
+	"buyer_email":       gateway.MaskAccount,
+	"alipay_user_id":    gateway.MaskAccount,
+	"alipay_open_id":    gateway.MaskAccount,
+	"alipay_logon_id":   gateway.MaskAccount,
+	"principal_id":      gateway.MaskAccount,
+	"principal_open_id": gateway.MaskAccount,
+	"external_logon_id": gateway.MaskAccount,
+	"open_id":           gateway.MaskAccount,
 }
 
 // redact makes a message safe to store. It works on `name=value` and `"name":"value"` in any text,
@@ -57,3 +62,33 @@ func prefixLen(text string, matches func(byte) bool) int {
 func isNameByte(b byte) bool  { return b == '_' || ('a' <= b && b <= 'z') }
 func isGapByte(b byte) bool   { return strings.IndexByte("\":= \t", b) >= 0 }
 func isValueByte(b byte) bool { return strings.IndexByte("\"&,}<\n", b) < 0 }
+
+// withoutEchoes hides every stretch of text that repeats part of a secret. Whole values would not do:
+// an error that echoes its request may have escaped them, or cut them short.
+func withoutEchoes(text string, limit int, secrets ...string) string {
+	const shortestEcho = 8
+	hidden := make([]bool, len(text))
+	for _, secret := range secrets {
+		size := min(len(secret), shortestEcho)
+		parts := make(map[string]bool, len(secret))
+		for at := 0; at+size <= len(secret); at++ {
+			parts[secret[at:at+size]] = true
+		}
+		for at := 0; at+size <= len(text); at++ {
+			if parts[text[at:at+size]] {
+				for offset := range size {
+					hidden[at+offset] = true
+				}
+			}
+		}
+	}
+	var out strings.Builder
+	for at := range len(text) {
+		if !hidden[at] {
+			out.WriteByte(text[at])
+		} else if at == 0 || !hidden[at-1] {
+			out.WriteString(redacted)
+		}
+	}
+	return input.Storable(out.String(), limit)
+}

@@ -30,7 +30,11 @@ func refundContent(request gateway.Request) bizContent {
 
 // interpretRefund reads the reply to a refund or a refund query.
 func interpretRefund(request gateway.Request, node fields) reading {
-	named, contradicted := node.compareIDs(request)
+	named, contradicted := node.compare(fields{
+		"out_trade_no":   string(request.OutTradeNo),
+		"trade_no":       string(request.Refund.TradeNo),
+		"out_request_no": string(request.Refund.No),
+	})
 	if contradicted {
 		return doubted(node, errOtherRefund)
 	}
@@ -53,21 +57,6 @@ func interpretRefund(request gateway.Request, node fields) reading {
 	}
 	report := gateway.RefundReport{Done: true, Amount: amount, Total: total, At: parseTime(node["gmt_refund_pay"])}
 	return reading{outcome: gateway.OK, refund: report, node: node}
-}
-
-// compareIDs reports whether the reply repeats any of the request's ids, and whether it differs in any.
-func (f fields) compareIDs(request gateway.Request) (named, contradicted bool) {
-	for name, sent := range (fields{
-		"out_trade_no":   string(request.OutTradeNo),
-		"trade_no":       string(request.Refund.TradeNo),
-		"out_request_no": string(request.Refund.No),
-	}) {
-		if sent != "" && f[name] != "" {
-			named = named || f[name] == sent
-			contradicted = contradicted || f[name] != sent
-		}
-	}
-	return named, contradicted
 }
 
 // provesRefund reports whether money went back. Code 10000 alone says only that the call was understood.

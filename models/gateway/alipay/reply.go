@@ -3,7 +3,6 @@ package alipay
 import (
 	"cmp"
 	"errors"
-	"slices"
 	"unicode/utf8"
 
 	"payonce/models/gateway"
@@ -25,9 +24,13 @@ type reading struct {
 	trade   gateway.Trade
 	refund  gateway.RefundReport
 	noFunds bool
+
+	agreement  gateway.Agreement
+	permission gateway.Permission
+	resource   gateway.ResourceID
 	// node is set once the reply could be read, whether or not it was believed.
 	node fields
-	// doubt is why the reply was not believed.
+	// doubt is why the reply was not believed, or why its success is a refusal.
 	doubt error
 }
 
@@ -38,6 +41,7 @@ func doubted(node fields, why error) reading {
 func (r reading) fill(result *gateway.Result) {
 	result.Outcome, result.Trade = r.outcome, r.trade
 	result.Refund, result.NoFunds = r.refund, r.noFunds
+	result.Agreement, result.Permission, result.Resource = r.agreement, r.permission, r.resource
 	result.Code = cmp.Or(r.node.id("sub_code"), r.node.id("code"))
 	message := cmp.Or(r.node["sub_msg"], r.node["msg"])
 	if r.doubt != nil {
@@ -70,12 +74,12 @@ func (c *Client) openReply(api api, body []byte, charset charset) (node fields, 
 	return node, signed, err
 }
 
-func (c *Client) readReply(api api, request gateway.Request, body []byte, charset charset) reading {
+func (c *Client) readReply(api api, body []byte, charset charset, interpret func(fields) reading) reading {
 	node, signed, err := c.openReply(api, body, charset)
 	if err != nil {
 		return doubted(nil, err)
 	}
-	said := interpret(api, request, node)
+	said := interpret(node)
 	// Alipay cannot sign for an app that it does not know, or a call that it turns away at the door.
 	if !signed && said.outcome != gateway.Misconfigured && said.outcome != gateway.Throttled {
 		return doubted(node, errUnsigned)
@@ -83,10 +87,25 @@ func (c *Client) readReply(api api, request gateway.Request, body []byte, charse
 	return said
 }
 
+// interpreter returns what reads the reply to a request about a trade.
+func interpreter(api api, request gateway.Request) func(fields) reading {
+	return func(node fields) reading { return interpret(api, request, node) }
+}
+
 func interpret(api api, request gateway.Request, node fields) reading {
-	if slices.Contains(refundOperations, request.Operation) {
+	switch request.Operation {
+	case gateway.Refund, gateway.RefundQuery:
 		return interpretRefund(request, node)
+	case gateway.Permit:
+		return interpretPermit(request, node)
+	case gateway.Fulfil:
+		return interpretFulfilment(request, node)
+	default:
+		return interpretTrade(api, request, node)
 	}
+}
+
+func interpretTrade(api api, request gateway.Request, node fields) reading {
 	general, about := code(node["code"]), gateway.OutTradeNo(node["out_trade_no"])
 	// An error may leave the number out; a success may not.
 	if about != request.OutTradeNo && (about != "" || general == codeSuccess) {

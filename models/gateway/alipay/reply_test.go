@@ -159,7 +159,7 @@ func TestErrorCodes(t *testing.T) {
 
 func read(client *Client, request gateway.Request, body string, charset charset) (result gateway.Result) {
 	api, _ := apiFor(request)
-	client.readReply(api, request, []byte(body), charset).fill(&result)
+	client.readReply(api, []byte(body), charset, interpreter(api, request)).fill(&result)
 	return result
 }
 

@@ -87,7 +87,7 @@ func TestSampleUnsignedErrors(t *testing.T) {
 	} {
 		_, body, _ := strings.Cut(sample(t, file), "application/json")
 		var result gateway.Result
-		offline(t, keyMode()).readReply(api, queryRequest, []byte(body), "").fill(&result)
+		offline(t, keyMode()).readReply(api, []byte(body), "", interpreter(api, queryRequest)).fill(&result)
 		assert.Equal(t, gateway.Result{Outcome: gateway.Misconfigured, Code: "isv.invalid-app-id", Message: "无效的AppID参数"}, result)
 	}
 }

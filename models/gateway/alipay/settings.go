@@ -32,6 +32,8 @@ type Settings struct {
 	QRProduct string `json:"qr_product,omitempty"`
 	// DeductionProduct is GENERAL_WITHHOLDING (the default) or CYCLE_PAY_AUTH, by contract.
 	DeductionProduct string `json:"deduction_product,omitempty"`
+	// SignScene is the contract's scene for periodic and on-demand agreements. The default is INDUSTRY|DIGITAL_MEDIA.
+	SignScene string `json:"sign_scene,omitempty"`
 }
 
 // String names the app, and no key.
@@ -51,7 +53,7 @@ type product string
 // The products that a contract may name; the first is the default.
 var (
 	qrProducts        = []product{"FACE_TO_FACE_PAYMENT", "QR_CODE_OFFLINE"}
-	deductionProducts = []product{"GENERAL_WITHHOLDING", "CYCLE_PAY_AUTH"}
+	deductionProducts = []product{generalWithholding, "CYCLE_PAY_AUTH"}
 )
 
 // account is the checked form of the settings, apart from the keys.
@@ -62,6 +64,7 @@ type account struct {
 	endpointQuery               fields
 	hostedByAlipay              bool
 	qrProduct, deductionProduct product
+	signScene                   scene
 }
 
 func (s Settings) account() (checked account, err error) {
@@ -75,6 +78,9 @@ func (s Settings) account() (checked account, err error) {
 		return account{}, err
 	}
 	if checked.deductionProduct, err = chooseProduct("deduction-product", s.DeductionProduct, deductionProducts); err != nil {
+		return account{}, err
+	}
+	if checked.signScene, err = chooseScene(s.SignScene); err != nil {
 		return account{}, err
 	}
 	if err = checked.setEndpoint(cmp.Or(strings.TrimSpace(s.GatewayURL), ProductionURL)); err != nil {
