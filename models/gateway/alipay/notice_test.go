@@ -75,7 +75,7 @@ func TestNoticeStates(t *testing.T) {
 		"closed, no fee":   {signedNotice("trade_status=TRADE_CLOSED"), gateway.TradeClosed, 0},
 		"closed, refunded": {signedNotice("trade_status=TRADE_CLOSED&refund_fee=19.90", "gmt_payment"), gateway.TradePaid, 1990},
 		"closed, unpaid":   {signedNotice("trade_status=TRADE_CLOSED&refund_fee=0.00", "gmt_payment"), gateway.TradeClosed, 0},
-		"not a trade":      {signedNotice("notify_type=dut_user_sign", "seller_id", "out_trade_no"), "", 0},
+		"not a trade":      {signedNotice("notify_type=open_app_auth_notify", "seller_id", "out_trade_no"), "", 0},
 	} {
 		notice, err := client.ReadNotice(nil, []byte(c.body))
 		require.NoError(t, err, name)
