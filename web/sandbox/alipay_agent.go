@@ -16,7 +16,7 @@ import (
 	"payonce/models/money"
 )
 
-// AgentPayPath, under BaseURL, is PayChallenge over HTTP. POST the value of a Payment-Needed header as the
+// AgentPayPath is PayChallenge over HTTP, under BaseURL. POST the value of a Payment-Needed header as the
 // whole body. A 200's body is the value for Payment-Proof; a 400's is the reason. Both are plain text.
 const AgentPayPath = "/agent/pay"
 

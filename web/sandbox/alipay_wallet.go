@@ -12,7 +12,7 @@ import (
 	"payonce/models/money"
 )
 
-// AgreementsPath, under BaseURL, is the buyer's list of agreements, where they can be ended as in the Alipay app.
+// AgreementsPath is the buyer's list of agreements, under BaseURL, where they can be ended as in the Alipay app.
 const AgreementsPath = "/agreements"
 
 const (
