@@ -66,6 +66,12 @@ CREATE TABLE orders (
     purpose_kind     text NOT NULL DEFAULT '',
     purpose_id       text NOT NULL DEFAULT '',
     purpose_part     integer NOT NULL DEFAULT 0,
+    terms            jsonb,
+    single_try       boolean NOT NULL DEFAULT false,
+    permission       text NOT NULL DEFAULT '',
+    fulfil_at        timestamptz,
+    fulfils          integer NOT NULL DEFAULT 0,
+    fulfilled_at     timestamptz,
 
     FOREIGN KEY (channel_id, merchant_id) REFERENCES channels (id, merchant_id),
     -- The scene is left out: the same number in another scene is a conflict, not a second order.
@@ -86,7 +92,7 @@ CREATE INDEX orders_due ON orders (channel_id, urgent, due_at) WHERE due_at IS N
 CREATE INDEX orders_needing_attention ON orders (attention_since) WHERE attention <> '';
 
 CREATE TRIGGER orders_keep_content BEFORE UPDATE OF id, merchant_id, order_no, scene, customer, amount, currency,
-    subject, channel_id, method, agreement_no, grants, out_trade_no, expires_at, purpose_kind, purpose_id, purpose_part
+    subject, channel_id, method, agreement_no, grants, out_trade_no, expires_at, purpose_kind, purpose_id, purpose_part, terms
     OR DELETE OR TRUNCATE ON orders
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_change('an order keeps its key and content for ever');
 CREATE TRIGGER orders_settle_once BEFORE UPDATE OF settled_by ON orders

@@ -40,6 +40,8 @@ CREATE TABLE balances (
     unit_price   numeric NOT NULL DEFAULT 0,
     -- Null for the merchant's.
     low_balance  numeric,
+    -- The threshold of the customer's auto top-up, if they have one.
+    top_up_under numeric,
 
     -- The running bill, or the number and end of the last.
     bill_id      text NOT NULL DEFAULT '',

@@ -30,7 +30,8 @@ func (s *settings) withApp(ctx context.Context, work func(*app.App) error) (err 
 	}
 	config := app.Config{
 		DatabaseURL: s.DatabaseURL, Connections: s.DatabaseConnections, PublicURL: s.publicURL(),
-		Payments: s.paymentPolicy(), Webhooks: s.webhookPolicy(), Clock: clock.System{}, Jitter: payment.RandomJitter, Log: s.logger(),
+		Payments: s.paymentPolicy(), Webhooks: s.webhookPolicy(), Renewals: s.Renewals.policy(),
+		Clock: clock.System{}, Jitter: payment.RandomJitter, Log: s.logger(),
 	}
 	if s.DatabaseURL == "" {
 		if err := s.defaultDataDir("payonce"); err != nil {

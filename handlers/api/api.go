@@ -13,6 +13,7 @@ import (
 
 	"payonce/models/account"
 	"payonce/models/app"
+	"payonce/models/mandate"
 )
 
 const (
@@ -23,6 +24,7 @@ const (
 
 	maxBodyBytes = 64 << 10
 	keyScheme    = "apiKey"
+	agentScheme  = "agentToken"
 )
 
 // huma has one error model for the whole process.
@@ -37,7 +39,9 @@ type visitKey struct{}
 
 // visit is what every operation knows of its request.
 type visit struct {
-	caller      account.Caller
+	caller account.Caller
+	// mandate is set, in place of caller, on an agent's request.
+	mandate     *mandate.Mandate
 	pathEscaped bool
 }
 
@@ -47,7 +51,7 @@ func Register(e *echo.Echo, a *app.App) *huma.OpenAPI {
 	config.Info.Description = "Order amounts are integers in fen; grants and balances are decimal strings. " +
 		"Every request may be repeated unchanged without charging twice. Another merchant's record is a 404."
 	config.Servers = []*huma.Server{{URL: a.Config.PublicURL}}
-	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{keyScheme: {Type: "http", Scheme: "bearer"}}
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{keyScheme: {Type: "http", Scheme: "bearer"}, agentScheme: {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{keyScheme: {}}}
 	// huma's own reference page loads from a CDN, and its hook adds a $schema field to every body.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
@@ -62,6 +66,12 @@ func Register(e *echo.Echo, a *app.App) *huma.OpenAPI {
 	h.registerHolds()
 	h.registerBills()
 	h.registerChat()
+	h.registerAgreements()
+	h.registerPlans()
+	h.registerSubscriptions()
+	h.registerTopUps()
+	h.registerMandates()
+	h.registerChallenges()
 	h.registerEvents()
 	return h.api.OpenAPI()
 }
@@ -72,18 +82,26 @@ func (h *handler) authenticate(ctx huma.Context, next func(huma.Context)) {
 	if scheme, rest, _ := strings.Cut(ctx.Header("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		key = strings.TrimSpace(rest)
 	}
-	caller, err := h.Directory.Authenticate(ctx.Context(), key)
+	var err error
+	known := visit{pathEscaped: ctx.URL().RawPath != ""}
+	if strings.HasPrefix(ctx.Operation().Path, agentPrefix) {
+		known.mandate, err = h.Mandates.Authenticate(ctx.Context(), key)
+	} else {
+		known.caller, err = h.Directory.Authenticate(ctx.Context(), key)
+	}
 	if err != nil {
 		humaecho.UnwrapV4(ctx).Error(err)
 		return
 	}
-	next(huma.WithValue(ctx, visitKey{}, visit{caller, ctx.URL().RawPath != ""}))
+	next(huma.WithValue(ctx, visitKey{}, known))
 }
 
 // writeScopes gives, by tag, the scope of the operations that are not a GET.
 var writeScopes = map[string]account.Scope{
 	"Orders": account.ScopeOrders, "Refunds": account.ScopeRefunds, "Usage": account.ScopeUsage,
-	"Balances": account.ScopeBilling, "Prices": account.ScopeBilling, "Bills": account.ScopeBilling,
+	"Balances": account.ScopeBilling, "Prices": account.ScopeBilling, "Bills": account.ScopeBilling, "Plans": account.ScopeBilling,
+	"Agreements": account.ScopeOrders, "Subscriptions": account.ScopeOrders, "Auto top-ups": account.ScopeOrders,
+	"Mandates": account.ScopeOrders, "Payment challenges": account.ScopeOrders,
 }
 
 // scopeOf panics for an operation with no scope, so that none is ever served to every key.
@@ -109,17 +127,23 @@ func requireScope(scope account.Scope) func(huma.Context, func(huma.Context)) {
 	}
 }
 
-func callerOf(ctx context.Context) account.Caller { return ctx.Value(visitKey{}).(visit).caller }
+func visitOf(ctx context.Context) visit { return ctx.Value(visitKey{}).(visit) }
+
+func callerOf(ctx context.Context) account.Caller { return visitOf(ctx).caller }
 
 // register adds one operation, whose handler is given its caller and may return any error.
 func register[In, Out any](h *handler, operation huma.Operation, handle func(context.Context, account.Caller, *In) (*Out, error)) {
-	operation.MaxBodyBytes = max(operation.MaxBodyBytes, maxBodyBytes)
-	operation.Errors = append(operation.Errors, http.StatusUnauthorized, http.StatusForbidden, http.StatusServiceUnavailable)
 	scope := scopeOf(operation)
 	operation.Description += fmt.Sprintf(" Needs a key with the scope `%s`.", scope)
 	operation.Middlewares = append(huma.Middlewares{requireScope(scope)}, operation.Middlewares...)
+	serve(h, operation, func(ctx context.Context, in *In) (*Out, error) { return handle(ctx, callerOf(ctx), in) })
+}
+
+func serve[In, Out any](h *handler, operation huma.Operation, handle func(context.Context, *In) (*Out, error)) {
+	operation.MaxBodyBytes = max(operation.MaxBodyBytes, maxBodyBytes)
+	operation.Errors = append(operation.Errors, http.StatusUnauthorized, http.StatusForbidden, http.StatusServiceUnavailable)
 	huma.Register(h.api, operation, func(ctx context.Context, in *In) (*Out, error) {
-		out, err := handle(ctx, callerOf(ctx), in)
+		out, err := handle(ctx, in)
 		if err == nil {
 			return out, nil
 		}

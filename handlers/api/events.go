@@ -8,8 +8,13 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"payonce/models/account"
+	"payonce/models/agreement"
+	"payonce/models/challenge"
 	"payonce/models/ledger"
+	"payonce/models/mandate"
 	"payonce/models/payment"
+	"payonce/models/subscription"
+	"payonce/models/topup"
 	"payonce/models/usage"
 	"payonce/models/webhook"
 )
@@ -34,8 +39,28 @@ type HoldEvent webhook.Message[usage.HoldView]
 // BillEvent is the body of bill.issued and bill.paid.
 type BillEvent webhook.Message[usage.BillView]
 
+// AgreementEvent is the body of an event whose type begins with "agreement.".
+type AgreementEvent webhook.Message[agreement.AgreementView]
+
+// SubscriptionEvent is the body of an event whose type begins with "subscription.".
+type SubscriptionEvent webhook.Message[subscription.SubscriptionView]
+
+// TopUpEvent is the body of an event whose type begins with "auto_top_up.".
+type TopUpEvent webhook.Message[topup.TopUpView]
+
+// MandateEvent is the body of an event whose type begins with "mandate.".
+type MandateEvent webhook.Message[mandate.MandateView]
+
+// PurchaseEvent is the body of an event whose type begins with "purchase.".
+type PurchaseEvent webhook.Message[mandate.PurchaseNews]
+
+// ChallengeEvent is the body of payment_challenge.redeemed.
+type ChallengeEvent webhook.Message[challenge.ChallengeView]
+
 var eventShapes = []reflect.Type{
 	reflect.TypeFor[OrderEvent](), reflect.TypeFor[RefundEvent](), reflect.TypeFor[BalanceEvent](), reflect.TypeFor[HoldEvent](), reflect.TypeFor[BillEvent](),
+	reflect.TypeFor[AgreementEvent](), reflect.TypeFor[SubscriptionEvent](), reflect.TypeFor[TopUpEvent](),
+	reflect.TypeFor[MandateEvent](), reflect.TypeFor[PurchaseEvent](), reflect.TypeFor[ChallengeEvent](),
 }
 
 // storedEvent is passed on as it was stored and signed.

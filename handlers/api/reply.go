@@ -41,7 +41,7 @@ func repeatResponse[Body any](h *handler) map[string]*huma.Response {
 type escaped[Name ~string] string
 
 func (e escaped[Name]) in(ctx context.Context) Name {
-	if ctx.Value(visitKey{}).(visit).pathEscaped {
+	if visitOf(ctx).pathEscaped {
 		// net/http has refused a path with a bad escape.
 		name, _ := url.PathUnescape(string(e))
 		return Name(name)

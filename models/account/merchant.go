@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
+	"strings"
 	"time"
 
 	"payonce/models/audit"
@@ -58,6 +59,11 @@ func (m *Merchant) Derive(parts ...string) string {
 		mac.Write(fmt.Appendf(nil, "%d:%s", len(part), part))
 	}
 	return base32.StdEncoding.WithPadding(base32.NoPadding).EncodeToString(mac.Sum(nil))
+}
+
+// DeriveName is Derive for an id or a token: its first characters, in lower case.
+func (m *Merchant) DeriveName(length int, parts ...string) string {
+	return strings.ToLower(m.Derive(parts...)[:length])
 }
 
 // AddMerchant stores a merchant with its first API key, which has every scope.

@@ -14,13 +14,14 @@ type Scope string
 const (
 	// ScopeRead is every GET.
 	ScopeRead Scope = "read"
-	// ScopeOrders is creating, querying, closing and retrying orders.
+	// ScopeOrders is creating, querying, closing and retrying orders, and all that makes them:
+	// agreements, subscriptions, auto top-ups, mandates and challenges.
 	ScopeOrders Scope = "orders"
 	// ScopeRefunds is requesting a refund.
 	ScopeRefunds Scope = "refunds"
 	// ScopeUsage is recording and correcting usage, holds, and the model relay.
 	ScopeUsage Scope = "usage"
-	// ScopeBilling is prices, customers' terms, gifts and issuing bills.
+	// ScopeBilling is prices, plans, customers' terms, gifts and issuing bills.
 	ScopeBilling Scope = "billing"
 )
 

@@ -11,12 +11,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"payonce/models/account"
+	"payonce/models/agreement"
+	"payonce/models/challenge"
 	"payonce/models/checkup"
 	"payonce/models/clock"
 	"payonce/models/download"
 	"payonce/models/gateway"
 	"payonce/models/invoice"
 	"payonce/models/ledger"
+	"payonce/models/mandate"
 	"payonce/models/payment"
 	"payonce/models/recon"
 	"payonce/models/refund"
@@ -24,7 +27,9 @@ import (
 	"payonce/models/secret"
 	"payonce/models/staff"
 	"payonce/models/store"
+	"payonce/models/subscription"
 	"payonce/models/support"
+	"payonce/models/topup"
 	"payonce/models/usage"
 	"payonce/models/webhook"
 )
@@ -40,6 +45,7 @@ type Config struct {
 	PublicURL string
 	Payments  payment.Policy
 	Webhooks  webhook.Policy
+	Renewals  subscription.Policy
 	Clock     clock.Clock
 	Jitter    payment.Jitter
 	Log       *slog.Logger
@@ -63,6 +69,12 @@ type App struct {
 	Checker   *checkup.Checker
 	Downloads *download.Service
 	Invoices  *invoice.Service
+
+	Agreements    *agreement.Service
+	TopUps        *topup.Service
+	Subscriptions *subscription.Service
+	Mandates      *mandate.Service
+	Challenges    *challenge.Service
 
 	transport *gateway.Transport
 }
@@ -94,6 +106,12 @@ func Open(ctx context.Context, config Config) (*App, error) {
 	a.Invoices = invoice.NewService(db, config.Clock)
 	a.Usage = usage.NewService(a.Payments, a.Ledger)
 	a.Relay = relay.NewService(relay.Deps{DB: db, Directory: a.Directory, Usage: a.Usage, Ledger: a.Ledger, Clock: config.Clock, Log: config.Log})
+	// The engine serves these in this order, so that no wave of renewals delays a top-up.
+	a.Agreements = agreement.NewService(a.Payments)
+	a.TopUps = topup.NewService(a.Payments, a.Agreements)
+	a.Subscriptions = subscription.NewService(a.Payments, a.Agreements, config.Renewals)
+	a.Mandates = mandate.NewService(a.Payments, a.Agreements)
+	a.Challenges = challenge.NewService(a.Payments)
 	a.Engine = payment.NewEngine(a.Payments)
 	return a, nil
 }

@@ -17,6 +17,9 @@ const (
 	Command ActorKind = "command"
 	Engine  ActorKind = "engine"
 	Gateway ActorKind = "gateway"
+	// Buyer is whoever has a buyer's page. Agent is whoever has a mandate's token.
+	Buyer ActorKind = "buyer"
+	Agent ActorKind = "agent"
 )
 
 // Actor is who or what caused a change. Name is a staff member's email or an API key's hint.

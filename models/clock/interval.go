@@ -1,6 +1,9 @@
 package clock
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // IntervalUnit is what an Interval counts.
 type IntervalUnit string
@@ -29,3 +32,14 @@ func (i Interval) After(anchor time.Time, times int) time.Time {
 	}
 	return moment.UTC()
 }
+
+// UTC returns an optional moment as the API writes it.
+func UTC(moment *time.Time) *time.Time {
+	if moment == nil {
+		return nil
+	}
+	return new(moment.UTC())
+}
+
+// Latest returns the latest of some moments.
+func Latest(moments ...time.Time) time.Time { return slices.MaxFunc(moments, time.Time.Compare) }

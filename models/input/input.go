@@ -16,6 +16,14 @@ const MaxIDLength = 128
 
 const maxURLLength = 2000
 
+// Expect refuses a field, with a complaint that completes its name, unless all is well.
+func Expect(well bool, field, complaint string) error {
+	if well {
+		return nil
+	}
+	return problem.InField(field, complaint)
+}
+
 // Line checks one line of text of 1 to limit characters.
 func Line(field, text string, limit int) error {
 	switch {

@@ -80,6 +80,9 @@ type Account struct {
 	lowAt   decimal.Decimal
 	entries []Entry
 	lows    []low
+	// topUpUnder is the threshold of an auto top-up. used means that this transaction had usage or a hold.
+	topUpUnder decimal.NullDecimal
+	used       bool
 }
 
 // low is one crossing of the low mark.
@@ -111,6 +114,9 @@ func (a *Account) Spend(cost decimal.Decimal, cause string) (paid Funding) {
 	return paid
 }
 
+// MarkUsed notes that the customer is using the balance, which alone may call for a top-up.
+func (a *Account) MarkUsed() { a.used = true }
+
 // GiveBack undoes part of a charge, in the reverse of the order of spending. What comes back does not expire.
 func (a *Account) GiveBack(amount, charged decimal.Decimal, paid Funding) (undone Funding) {
 	owed := clamp(paid.Owed, amount)
@@ -123,6 +129,7 @@ func (a *Account) GiveBack(amount, charged decimal.Decimal, paid Funding) (undon
 // Hold sets credit aside, if it is there and not held.
 func (a *Account) Hold(amount decimal.Decimal) bool {
 	a.expire()
+	a.MarkUsed()
 	if available, limited := a.Available(); limited && available.LessThan(amount) {
 		return false
 	}

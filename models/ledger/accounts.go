@@ -54,7 +54,7 @@ func QueueLock(tx *store.Tx, batch *pgx.Batch, now time.Time, keys []Key, create
 	}
 	// Here and in Save the planner is given no join to order, since a plan made for ten balances may be kept for a million.
 	batch.Queue(`SELECT n, amount::text, held::text, owed::text, nullif(lots, '[]'), postpaid, credit_limit::text, unit_price::text,
-			coalesce(low_balance, (SELECT low_balance FROM merchants WHERE id = merchant))::text, bill_id, bill_no, bill_until
+			coalesce(low_balance, (SELECT low_balance FROM merchants WHERE id = merchant))::text, bill_id, bill_no, bill_until, top_up_under::text
 		FROM (SELECT * FROM unnest($1::bigint[], $2::text[], $3::text[]) WITH ORDINALITY AS wanted (merchant, holder, counted, n) ORDER BY 1, 2, 3) AS wanted,
 		LATERAL (SELECT * FROM balances WHERE (merchant_id, customer, unit) = (merchant, holder, counted) OFFSET 0 FOR NO KEY UPDATE) AS b`, merchants, customers, units,
 	).Query(func(rows pgx.Rows) error {
@@ -62,7 +62,7 @@ func QueueLock(tx *store.Tx, batch *pgx.Batch, now time.Time, keys []Key, create
 			var n int
 			a := &Account{now: now}
 			err := rows.Scan(&n, &a.Amount, &a.Held, &a.Owed, &a.Lots, &a.Postpaid, &a.CreditLimit, &a.UnitPrice,
-				&a.lowAt, &a.BillID, &a.BillNo, &a.BillUntil)
+				&a.lowAt, &a.BillID, &a.BillNo, &a.BillUntil, &a.topUpUnder)
 			if err != nil {
 				return err
 			}
@@ -137,6 +137,11 @@ func (s *Accounts) Save() error {
 func (s *Accounts) report(a *Account) error {
 	for i := range a.entries {
 		s.tx.Later(&a.entries[i])
+	}
+	if a.used && a.topUpUnder.Valid && a.Amount.LessThan(a.topUpUnder.Decimal) {
+		// Only a wish is noted. The engine decides, under the top-up's own guards.
+		s.tx.LaterSQL(`UPDATE top_ups SET wanted_at = $1, due_at = $1
+			WHERE merchant_id = $2 AND customer = $3 AND ended_at IS NULL AND status = 'active' AND wanted_at IS NULL`, s.now, a.MerchantID, a.Customer)
 	}
 	for _, fall := range a.lows {
 		merchant, err := s.Merchant(a.MerchantID)

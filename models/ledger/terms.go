@@ -138,3 +138,9 @@ func (b *Book) SetTerms(ctx context.Context, by audit.Actor, of Holder, request 
 	})
 	return balance, err
 }
+
+// TopUpUnder locks a balance, and sets the threshold under which usage asks for its customer's auto top-up. Nil is none.
+func TopUpUnder(tx *store.Tx, key Key, threshold *decimal.Decimal) error {
+	return tx.Exec(`INSERT INTO balances (merchant_id, customer, unit, top_up_under) VALUES (?, ?, ?, ?)
+		ON CONFLICT (merchant_id, customer, unit) DO UPDATE SET top_up_under = excluded.top_up_under`, key.MerchantID, key.Customer, key.Unit, threshold).Error
+}

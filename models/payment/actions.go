@@ -75,6 +75,21 @@ func (s *Service) Close(ctx context.Context, order *Order, by audit.Actor, reaso
 	return s.drive(ctx, order, by, func(o *Order) bool { return o.Status.Open() })
 }
 
+// Withdraw has the engine close the order, if it is open, and does not wait.
+func (s *Service) Withdraw(ctx context.Context, id OrderID, by audit.Actor) error {
+	order, err := s.Order(ctx, id)
+	if err != nil {
+		return err
+	}
+	_, err = s.change(ctx, order, by, func(c *change) error {
+		if c.order.Status.Open() && !c.order.CloseWanted {
+			c.wantClosed()
+		}
+		return nil
+	})
+	return err
+}
+
 func (c *change) wantClosed() {
 	c.order.CloseWanted = true
 	c.prompt()
@@ -102,6 +117,9 @@ func (c *change) reopen() error {
 			Message: "this customer has since paid another order for the same scene and amount",
 		}
 	}
+	if order.SingleTry {
+		return &problem.Error{Code: problem.NotRetryable, OrderID: string(order.ID), Message: "PayOnce made this order itself, and each further try is an order of its own"}
+	}
 	if !order.Retryable(c.now) {
 		return &problem.Error{
 			Code: problem.NotRetryable, OrderID: string(order.ID),
@@ -111,7 +129,10 @@ func (c *change) reopen() error {
 	if open, err := c.openInScene(); err != nil {
 		return err
 	} else if open != nil {
-		return inProgress(open)
+		return InProgress(open)
+	}
+	if err := c.checkAgreement(); err != nil {
+		return err
 	}
 	if err := c.admit(); err != nil {
 		return err

@@ -42,6 +42,13 @@ func (c *change) draft(operation gateway.Operation, refund *RefundCall) *call {
 		Operation: operation, OutTradeNo: order.OutTradeNo, Method: order.Method, Amount: order.Amount,
 		Subject: order.Subject, ExpiresAt: order.ExpiresAt, AgreementNo: order.AgreementNo,
 		NotifyURL: c.Links.Notify(order.ChannelID), ReturnURL: c.Links.Return(order.StatusToken), QuitURL: c.Links.Status(order.StatusToken),
+		Permission: order.Permission,
+	}
+	if order.Terms != nil {
+		request.Terms = *order.Terms
+	}
+	if operation == gateway.Fulfil {
+		request.TradeNo = order.TradeNo
 	}
 	attempt := &Attempt{
 		ID: AttemptID(newID("att_", c.now)), OrderID: order.ID, Operation: operation, OutTradeNo: order.OutTradeNo,
@@ -63,7 +70,7 @@ func (a *Attempt) carry(content gateway.Content) {
 func (c *change) lease(next *call) *call {
 	order := c.order
 	order.LeaseAttempt, order.LeaseUntil = next.attempt.ID, new(c.now.Add(c.Policy.Lease()))
-	if next.request.Operation == gateway.Charge {
+	if next.request.Operation == gateway.Charge || next.request.Operation == gateway.Permit {
 		order.Sends, order.ResendAt, order.Checks = order.Sends+1, nil, 0
 	}
 	return next
@@ -106,7 +113,9 @@ func (c *change) beginDueStep() (*call, error) {
 	}
 	switch order.NextStep {
 	case StepSend:
-		return c.begin(gateway.Charge, nil)
+		return c.beginSend()
+	case StepFulfil:
+		return c.begin(gateway.Fulfil, nil)
 	case StepQuery:
 		return c.begin(gateway.Query, nil)
 	case StepClose:
@@ -119,6 +128,15 @@ func (c *change) beginDueStep() (*call, error) {
 		return c.beginRefund(c.refunds.Due(c.locked()))
 	}
 	return nil, nil
+}
+
+func (c *change) beginSend() (*call, error) {
+	allowed, err := c.mayResend()
+	if !allowed {
+		c.wantClosed()
+		return nil, err
+	}
+	return c.begin(c.order.sending(), nil)
 }
 
 func (o *Order) due(now time.Time) bool { return o.DueAt != nil && !o.DueAt.After(now) }
@@ -176,13 +194,17 @@ func (s *Service) place(ctx context.Context, next *call) (*Order, Answer, error)
 func (c *change) record(attempt *Attempt, result gateway.Result, took time.Duration) error {
 	c.evidence = Evidence(attempt.ID)
 	c.tx.LaterDo(func(draft *gorm.DB) *gorm.DB {
-		return draft.Table("attempts").Where("id = ?", attempt.ID).Select("*").Updates(&Ending{
-			Outcome: result.Outcome, FinishedAt: &c.now, Duration: took, Phase: result.Phase, HTTPStatus: result.HTTPStatus,
-			Code: result.Code, Message: result.Message, TradeState: result.Trade.State, Reply: result.Reply,
-		})
+		return draft.Table("attempts").Where("id = ?", attempt.ID).Select("*").Updates(new(c.ending(result, took)))
 	})
 	c.trackChannelFault(attempt.Operation, result)
 	return c.conclude(attempt, result)
+}
+
+func (c *change) ending(result gateway.Result, took time.Duration) Ending {
+	return Ending{
+		Outcome: result.Outcome, FinishedAt: &c.now, Duration: took, Phase: result.Phase, HTTPStatus: result.HTTPStatus,
+		Code: result.Code, Message: result.Message, TradeState: result.Trade.State, Reply: result.Reply,
+	}
 }
 
 func (c *change) trackChannelFault(operation gateway.Operation, result gateway.Result) {

@@ -61,8 +61,11 @@ func (s *Service) change(ctx context.Context, order *Order, by audit.Actor, work
 			return err
 		}
 		c.now = s.Clock.Now()
-		before := c.order.State
+		before, standing := c.order.State, c.order.Standing()
 		if err := work(c); err != nil {
+			return err
+		}
+		if err := c.tellSteward(standing); err != nil {
 			return err
 		}
 		c.save(before)

@@ -18,27 +18,22 @@ import (
 // Create stores an order and makes its first gateway call. A repeat of the same request
 // returns the order as it stands, with created false, and calls nothing.
 func (s *Service) Create(ctx context.Context, caller account.Caller, request OrderRequest) (order *Order, created bool, err error) {
-	if strings.HasPrefix(string(request.Scene), reservedScenes) {
-		return nil, false, problem.InField("scene", "must not begin with "+reservedScenes+", which marks PayOnce's own orders")
-	}
-	return s.create(ctx, caller, Purpose{}, request)
+	return s.CreateFor(ctx, caller, Commission{}, request)
 }
 
-func (s *Service) create(ctx context.Context, caller account.Caller, purpose Purpose, request OrderRequest) (order *Order, created bool, err error) {
-	content, err := request.content()
+func (s *Service) create(ctx context.Context, caller account.Caller, commission Commission, request OrderRequest) (order *Order, created bool, err error) {
+	content, err := request.content(commission)
 	if err != nil {
 		return nil, false, err
 	}
-	channel, err := s.Directory.ChannelNamed(ctx, caller.Merchant.ID, request.Channel)
-	if errors.Is(err, account.ErrNoChannel) {
-		return nil, false, problem.InField("channel", "must be the name of one of your channels")
-	} else if err != nil {
+	channel, err := s.ChannelNamed(ctx, caller.Merchant, request.Channel)
+	if err != nil {
 		return nil, false, err
 	}
 	if err := content.suits(channel); err != nil {
 		return nil, false, err
 	}
-	content.ChannelID, content.Purpose = channel.ID, purpose
+	content.ChannelID = channel.ID
 
 	ctx, cancel := s.callContext(ctx)
 	defer cancel()
@@ -47,7 +42,7 @@ func (s *Service) create(ctx context.Context, caller account.Caller, purpose Pur
 	var first *call
 	err = s.DB.Transact(ctx, func(tx *store.Tx) (err error) {
 		c.tx = tx
-		first, err = c.insert(request.Repeat)
+		first, err = c.insert(commission, request.Repeat)
 		return err
 	})
 	if err != nil {
@@ -65,6 +60,15 @@ func (s *Service) create(ctx context.Context, caller account.Caller, purpose Pur
 		return c.order, true, nil
 	}
 	return order, true, nil
+}
+
+// ChannelNamed returns the channel that a request names in its field "channel".
+func (s *Service) ChannelNamed(ctx context.Context, merchant *account.Merchant, name string) (*account.Channel, error) {
+	channel, err := s.Directory.ChannelNamed(ctx, merchant.ID, name)
+	if errors.Is(err, account.ErrNoChannel) {
+		return nil, problem.InField("channel", "must be the name of one of your channels")
+	}
+	return channel, err
 }
 
 func orderID(merchant *account.Merchant, number OrderNo) OrderID {
@@ -91,7 +95,7 @@ func (s *Service) newOrder(merchant *account.Merchant, content Content, now time
 
 // insert stores the new order with its first attempt. On a true repeat it returns no call,
 // and leaves the stored order in c.order.
-func (c *change) insert(deliberateRepeat bool) (*call, error) {
+func (c *change) insert(commission Commission, deliberateRepeat bool) (*call, error) {
 	order := c.order
 	if err := c.tx.Exec("SELECT pg_advisory_xact_lock(?)", order.sceneLock()).Error; err != nil {
 		return nil, err
@@ -99,7 +103,7 @@ func (c *change) insert(deliberateRepeat bool) (*call, error) {
 	if err := c.move(Processing, CauseCreated); err != nil {
 		return nil, err
 	}
-	first := c.lease(c.draft(gateway.Charge, nil))
+	first := c.lease(c.draft(order.sending(), nil))
 	c.Policy.plan(order, c.now)
 
 	inserted := c.tx.Clauses(clause.OnConflict{DoNothing: true}).Create(order)
@@ -109,13 +113,17 @@ func (c *change) insert(deliberateRepeat bool) (*call, error) {
 	if inserted.RowsAffected == 0 {
 		return nil, c.explainConflict()
 	}
-	if err := c.admit(); err != nil {
-		return nil, err
-	}
 	if order.Deduction() {
 		if err := c.guardDeduction(deliberateRepeat); err != nil {
 			return nil, err
 		}
+	}
+	admit := c.admit
+	if commission.Admit != nil {
+		admit = func() error { return commission.Admit(c.locked()) }
+	}
+	if err := admit(); err != nil {
+		return nil, err
 	}
 	c.tx.Later(first.attempt)
 	return first, c.leaveTrail()
@@ -161,27 +169,26 @@ func (c *change) refuseBesideOpenOrder() error {
 	if open == nil {
 		return fmt.Errorf("order %s collides with another order's derived number", c.order.ID)
 	}
-	return inProgress(open)
+	return InProgress(open)
 }
 
-func inProgress(open *Order) error {
+// InProgress is the refusal of a new order while this one may yet be paid.
+func InProgress(open *Order) error {
 	return &problem.Error{
 		Code: problem.OrderInProgress, OrderID: string(open.ID),
 		Message: fmt.Sprintf("this customer's order %q in this scene is still %s; wait for it, or close it first", open.OrderNo, open.Status),
 	}
 }
 
-// guardDeduction checks the agreement's owner, then the second guard against a fresh order number.
+// guardDeduction checks the agreement and its owner, then the second guard against a fresh order number.
 func (c *change) guardDeduction(deliberateRepeat bool) error {
 	order := c.order
-	var owner struct{ Same bool }
-	err := c.tx.Raw(`INSERT INTO agreement_owners (channel_id, agreement_no, customer) VALUES (?, ?, ?)
-		ON CONFLICT (channel_id, agreement_no) DO UPDATE SET customer = agreement_owners.customer
-		RETURNING customer = ? AS same`, order.ChannelID, order.AgreementNo, order.Customer, order.Customer).Scan(&owner).Error
-	if err != nil {
+	if err := c.checkAgreement(); err != nil {
 		return err
 	}
-	if !owner.Same {
+	if own, err := ClaimAgreement(c.tx, order.ChannelID, order.AgreementNo, order.Customer); err != nil {
+		return err
+	} else if !own {
 		return problem.InField("agreement_no", "belongs to another customer")
 	}
 	if deliberateRepeat {
@@ -189,7 +196,7 @@ func (c *change) guardDeduction(deliberateRepeat bool) error {
 	}
 	var alike []Order
 	// A payment counts from when we learned of it, since that is when the caller could.
-	err = c.tx.Raw(`SELECT * FROM orders WHERE merchant_id = ? AND customer = ? AND scene = ? AND settled_by IS NOT NULL
+	err := c.tx.Raw(`SELECT * FROM orders WHERE merchant_id = ? AND customer = ? AND scene = ? AND settled_by IS NOT NULL
 		AND settled_at > ? AND amount = ? AND status <> 'refunded' ORDER BY settled_at DESC LIMIT 1`,
 		order.MerchantID, order.Customer, order.Scene, c.now.Add(-c.Policy.RepeatWindow), order.Amount).Scan(&alike).Error
 	if err != nil || len(alike) == 0 {

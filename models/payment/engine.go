@@ -2,6 +2,7 @@ package payment
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"sync"
 	"time"
@@ -62,30 +63,41 @@ type pacedChannel struct {
 	RateLimit int
 }
 
+// NextDue returns when the next step of any record is due, or latest if that is sooner.
+func (e *Engine) NextDue(ctx context.Context, latest time.Time) (time.Time, error) {
+	query := "SELECT least(?, (SELECT min(due_at) FROM orders)"
+	for _, agenda := range e.agendas {
+		query += ", (SELECT min(due_at) FROM " + agenda.Table + ")"
+	}
+	var due struct{ At time.Time }
+	err := e.DB.With(ctx).Raw(query+") AS at", latest).Scan(&due).Error
+	return due.At, err
+}
+
+// task is one claimed step.
+type task func(context.Context)
+
 func (e *Engine) dispatch(ctx context.Context) (started int, err error) {
+	due := "(SELECT FROM orders WHERE channel_id = channels.id AND urgent IN (true, false) AND due_at <= @now LIMIT 1)"
+	for _, agenda := range e.agendas {
+		due += " UNION ALL (SELECT FROM " + agenda.Table + " WHERE channel_id = channels.id AND due_at <= @now ORDER BY due_at LIMIT 1)"
+	}
 	var channels []pacedChannel
-	err = e.DB.With(ctx).Raw(`SELECT id, rate_limit FROM channels, LATERAL (
-		SELECT FROM orders WHERE channel_id = channels.id AND urgent IN (true, false) AND due_at <= ? LIMIT 1) AS due`,
-		e.Clock.Now()).Scan(&channels).Error
+	err = e.DB.With(ctx).Raw("SELECT id, rate_limit FROM channels, LATERAL (SELECT FROM ("+due+") AS each LIMIT 1) AS due",
+		sql.Named("now", e.Clock.Now())).Scan(&channels).Error
 	for _, channel := range channels {
-		orders, claimErr := e.claim(ctx, channel, maxInFlight-e.track(channel.ID, 0))
+		tasks, claimErr := e.claim(ctx, channel, maxInFlight-e.track(channel.ID, 0))
 		err = errors.Join(err, claimErr)
-		started += len(orders)
-		e.track(channel.ID, len(orders))
-		for _, order := range orders {
+		started += len(tasks)
+		e.track(channel.ID, len(tasks))
+		for _, step := range tasks {
 			e.steps.Go(func() {
 				defer e.track(channel.ID, -1)
-				e.step(ctx, order)
+				step(ctx)
 			})
 		}
 	}
 	return started, err
-}
-
-func (e *Engine) step(ctx context.Context, order *Order) {
-	if _, _, err := e.run(ctx, order, TheEngine, (*change).beginDueStep); err != nil {
-		e.Log.Error("follow up an order", "order_id", order.ID, "error", err)
-	}
 }
 
 func (e *Engine) track(channel account.ChannelID, delta int) (inFlight int) {
@@ -95,9 +107,10 @@ func (e *Engine) track(channel account.ChannelID, delta int) (inFlight int) {
 	return e.inFlight[channel]
 }
 
-// claim takes as many of a channel's due orders as its rate limit and room allow, unknown outcomes first.
-func (e *Engine) claim(ctx context.Context, channel pacedChannel, room int) ([]*Order, error) {
-	var claimed []*Order
+// claim takes as many of a channel's due steps as its rate limit and room allow:
+// unknown outcomes first, then other orders, then the agendas in their order.
+func (e *Engine) claim(ctx context.Context, channel pacedChannel, room int) ([]task, error) {
+	claimed := &claim{Engine: e, channel: channel.ID}
 	cost := time.Second / time.Duration(channel.RateLimit)
 	err := e.DB.Transact(ctx, func(tx *store.Tx) error {
 		now := e.Clock.Now()
@@ -109,27 +122,59 @@ func (e *Engine) claim(ctx context.Context, channel pacedChannel, room int) ([]*
 		if paced.RowsAffected == 0 {
 			return paced.Error
 		}
-		allowed := min(int(now.Sub(pace.SpentUntil)/cost), room)
-		for _, urgent := range []bool{true, false} {
-			if len(claimed) >= allowed {
-				break
-			}
-			var orders []*Order
-			err := tx.Raw(`UPDATE orders SET due_at = ? WHERE id = ANY (ARRAY (
-				SELECT id FROM orders WHERE channel_id = ? AND urgent = ? AND due_at <= ?
-				ORDER BY due_at LIMIT ? FOR NO KEY UPDATE SKIP LOCKED)) RETURNING id, merchant_id, customer, scene, channel_id`,
-				now.Add(claimFor), channel.ID, urgent, now, allowed-len(claimed)).Scan(&orders).Error
-			if err != nil {
-				return err
-			}
-			claimed = append(claimed, orders...)
+		claimed.tx, claimed.now, claimed.allowed = tx, now, min(int(now.Sub(pace.SpentUntil)/cost), room)
+		if err := claimed.all(); err != nil {
+			return err
 		}
-		tx.LaterExec("UPDATE channel_paces SET spent_until = ? WHERE channel_id = ?",
-			pace.SpentUntil.Add(time.Duration(len(claimed))*cost), channel.ID)
+		tx.LaterExec("UPDATE channel_paces SET spent_until = ? WHERE channel_id = ?", pace.SpentUntil.Add(time.Duration(claimed.calls)*cost), channel.ID)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return claimed, nil
+	return claimed.tasks, nil
+}
+
+// claim is the steps that one transaction takes for one channel.
+type claim struct {
+	*Engine
+	tx             *store.Tx
+	channel        account.ChannelID
+	now            time.Time
+	allowed, calls int
+	tasks          []task
+}
+
+func (c *claim) all() error {
+	for _, urgent := range []bool{true, false} {
+		if err := c.orders(urgent); err != nil {
+			return err
+		}
+	}
+	for _, agenda := range c.agendas {
+		if err := c.records(agenda); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *claim) orders(urgent bool) error {
+	if c.calls >= c.allowed {
+		return nil
+	}
+	var orders []*Order
+	err := c.tx.Raw(`UPDATE orders SET due_at = ? WHERE id = ANY (ARRAY (
+		SELECT id FROM orders WHERE channel_id = ? AND urgent = ? AND due_at <= ?
+		ORDER BY due_at LIMIT ? FOR NO KEY UPDATE SKIP LOCKED)) RETURNING id, merchant_id, customer, scene, channel_id`,
+		c.now.Add(claimFor), c.channel, urgent, c.now, c.allowed-c.calls).Scan(&orders).Error
+	c.calls += len(orders)
+	for _, order := range orders {
+		c.tasks = append(c.tasks, func(ctx context.Context) {
+			if _, _, err := c.run(ctx, order, TheEngine, (*change).beginDueStep); err != nil {
+				c.Log.Error("follow up an order", "order_id", order.ID, "error", err)
+			}
+		})
+	}
+	return err
 }

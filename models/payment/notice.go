@@ -68,6 +68,9 @@ func (s *Service) logStranger(ctx context.Context, entry *Notification, reason R
 func (n *Notification) judge(verdict Verdict, reason Reason) { n.Verdict, n.Reason = verdict, reason }
 
 func (s *Service) applyNotice(ctx context.Context, channel *account.Channel, notice gateway.Notice, entry *Notification) error {
+	if notice.Agreement.State != "" {
+		return s.agreements.Hear(ctx, channel, notice.Agreement, entry)
+	}
 	if notice.Trade.State == "" {
 		entry.judge(Ignored, ReasonNotATrade)
 		return s.DB.With(ctx).Create(entry).Error

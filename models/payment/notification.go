@@ -49,32 +49,37 @@ const (
 	ReasonUnclear       Reason = "unclear"
 	ReasonFutureTime    Reason = "future_time"
 	ReasonBeforeOrder   Reason = "before_order"
+	// ReasonUnknownAgreement is an agreement that PayOnce did not make, or made before a restore.
+	ReasonUnknownAgreement Reason = "unknown_agreement"
+	// ReasonOtherAgreement is our number with another product, scene or gateway number.
+	ReasonOtherAgreement Reason = "other_agreement"
 )
 
 // Reasons lists every Reason.
 var Reasons = []Reason{
 	Reason(gateway.Malformed), Reason(gateway.BadSignature), Reason(gateway.WrongApp), Reason(gateway.WrongSeller),
 	ReasonTooLarge, ReasonUnknownOrder, ReasonOtherChannel, ReasonOtherOrder, ReasonWrongAmount, ReasonNotATrade,
-	ReasonEarlierStatus, ReasonAlreadyKnown, ReasonUnclear, ReasonFutureTime, ReasonBeforeOrder,
+	ReasonEarlierStatus, ReasonAlreadyKnown, ReasonUnclear, ReasonFutureTime, ReasonBeforeOrder, ReasonUnknownAgreement, ReasonOtherAgreement,
 	Reason(AmountMismatch), Reason(DuplicatePayment),
 }
 
 // Notification is the log of one delivery. Unless it is Verified, its fields are a stranger's claims.
 type Notification struct {
-	ID         NotificationID
-	Seq        int64 `gorm:"->"`
-	ChannelID  account.ChannelID
-	OrderID    *OrderID
-	NoticeID   string
-	OutTradeNo gateway.OutTradeNo
-	TradeNo    gateway.TradeNo
-	TradeState gateway.TradeState
-	Amount     money.Amount
-	Verified   bool
-	Verdict    Verdict
-	Reason     Reason
-	Detail     string
-	Payload    string
+	ID          NotificationID
+	Seq         int64 `gorm:"->"`
+	ChannelID   account.ChannelID
+	OrderID     *OrderID
+	AgreementID *string
+	NoticeID    string
+	OutTradeNo  gateway.OutTradeNo
+	TradeNo     gateway.TradeNo
+	TradeState  gateway.TradeState
+	Amount      money.Amount
+	Verified    bool
+	Verdict     Verdict
+	Reason      Reason
+	Detail      string
+	Payload     string
 	// Sender is the address that it came from.
 	Sender     string
 	ReceivedAt time.Time

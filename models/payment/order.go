@@ -52,7 +52,10 @@ type Content struct {
 	Grants      ledger.Grants `gorm:"serializer:json"`
 	ExpiresIn   int
 	ReturnURL   string
-	Purpose     Purpose `gorm:"embedded;embeddedPrefix:purpose_"`
+	Purpose     Purpose        `gorm:"embedded;embeddedPrefix:purpose_"`
+	Terms       *gateway.Terms `gorm:"serializer:json"`
+	// SingleTry means that a further try is an order of its own.
+	SingleTry bool
 }
 
 // State is all that changes about an order.
@@ -118,6 +121,12 @@ type FollowUp struct {
 	RedeliverAt *time.Time
 	// RefundDueAt is when one of the order's refunds next needs a call.
 	RefundDueAt *time.Time
+
+	Permission gateway.Permission
+	// FulfilAt is when the gateway is next told that a challenge's resource was handed over. Fulfils counts the calls.
+	FulfilAt    *time.Time
+	Fulfils     int
+	FulfilledAt *time.Time
 }
 
 // Reach is the furthest that an order may have got at the gateway. It only grows.
@@ -187,7 +196,15 @@ func (o *Order) Payable(now time.Time) bool {
 func (o *Order) Retryable(now time.Time) bool {
 	stalled := o.Status == Processing && o.Attention == ResendsExhausted
 	return (o.Status == Failed || stalled) && o.Reach.Before(ReachUnknown) &&
-		o.SupersededBy == nil && now.Before(o.ExpiresAt)
+		o.SupersededBy == nil && !o.SingleTry && now.Before(o.ExpiresAt)
+}
+
+// sending is the call that sends the order: its charge, once it has any permission that it needs.
+func (o *Order) sending() gateway.Operation {
+	if o.Terms != nil && o.Terms.NeedsPermission && o.Permission == "" {
+		return gateway.Permit
+	}
+	return gateway.Charge
 }
 
 func (o *Order) reach(next Reach) {

@@ -19,6 +19,13 @@ func (c *change) conclude(attempt *Attempt, result gateway.Result) error {
 	if attempt.Operation == gateway.Refund || attempt.Operation == gateway.RefundQuery {
 		return c.refunds.Conclude(c.locked(), attempt, result, c.endLease(attempt))
 	}
+	if attempt.Operation == gateway.Permit {
+		return c.concludePermit(attempt, result)
+	}
+	if attempt.Operation == gateway.Fulfil {
+		c.concludeFulfil(attempt, result)
+		return nil
+	}
 	source := FromQuery
 	if attempt.Operation == gateway.Charge {
 		source = FromReply
@@ -81,9 +88,32 @@ func (c *change) concludeCharge(attempt *Attempt, result gateway.Result) error {
 			return err
 		}
 	}
+	c.resendLater(result)
+	return nil
+}
+
+func (c *change) resendLater(result gateway.Result) {
+	order := c.order
 	at := c.now.Add(c.Policy.ResendWait(order.OutTradeNo, order.Sends, c.Jitter, result))
 	if order.Sends <= c.Policy.MaxResends && c.maySendAt(at) {
 		order.ResendAt = &at
+	}
+}
+
+// concludePermit applies the answer to a call that moves no money, so that no outcome of it leaves the order in doubt.
+func (c *change) concludePermit(attempt *Attempt, result gateway.Result) error {
+	order := c.order
+	if !c.endLease(attempt) || !order.Status.Open() {
+		return nil
+	}
+	switch result.Outcome {
+	case gateway.OK:
+		order.Permission, order.Sends, order.SendingSince, order.ResendAt = result.Permission, 0, c.now, &c.now
+	case gateway.Refused, gateway.Misconfigured:
+		order.FailureCode, order.FailureMessage = result.Code, result.Message
+		return c.move(Failed, CauseRefused)
+	default:
+		c.resendLater(result)
 	}
 	return nil
 }

@@ -19,10 +19,12 @@ const (
 	StepDeliver Step = "deliver"
 	// StepRefund is the next call for one of the order's refunds.
 	StepRefund Step = "refund"
+	// StepFulfil tells the gateway that a challenge's resource was handed over.
+	StepFulfil Step = "fulfil"
 )
 
 // Steps lists every Step.
-var Steps = []Step{StepSend, StepQuery, StepClose, StepDrop, StepDeliver, StepRefund}
+var Steps = []Step{StepSend, StepQuery, StepClose, StepDrop, StepDeliver, StepRefund, StepFulfil}
 
 // plan works out an order's next step, and whether it needs a person, from its state alone.
 // So replies, notifications and staff may come in any order and no follow-up is lost.
@@ -30,6 +32,9 @@ func (p Policy) plan(o *Order, now time.Time) {
 	step, due := p.gatewayStep(o)
 	if o.RefundDueAt != nil && (step == "" || o.RefundDueAt.Before(due)) {
 		step, due = StepRefund, *o.RefundDueAt
+	}
+	if o.FulfilAt != nil && (step == "" || o.FulfilAt.Before(due)) {
+		step, due = StepFulfil, *o.FulfilAt
 	}
 	if o.QuietUntil != nil && due.Before(*o.QuietUntil) && step != StepDrop {
 		due = *o.QuietUntil

@@ -3,8 +3,10 @@ package payment
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"payonce/models/account"
+	"payonce/models/gateway"
 	"payonce/models/problem"
 )
 
@@ -35,15 +37,56 @@ type Owner interface {
 	Deliver(Locked) error
 }
 
+// Steward is an Owner that decides by itself when to charge, and so must know how each order ends.
+type Steward interface {
+	Owner
+	// Allows is the fresh look before a resend. A refusal stops the order.
+	Allows(Locked) error
+	// Follow runs after each change in the order's Standing.
+	Follow(order Locked, before Standing) error
+}
+
+// Commission is what PayOnce adds to an order that it makes itself.
+type Commission struct {
+	// Purpose, if set, gives the order its scene.
+	Purpose Purpose
+	Terms   *gateway.Terms
+	// Admit runs in the transaction that stores the order, in place of Wants. A refusal stores nothing.
+	// An order admitted so is a single try: it is never retried once it has failed.
+	Admit func(Locked) error
+}
+
+// Standing is as much of an order's state as a Steward acts on.
+type Standing struct {
+	Status Status
+	// Void is proof that the order took no money that settles it, and never will.
+	Void                bool
+	Delivered, Released bool
+	// Refunded means that some of it has gone back.
+	Refunded bool
+}
+
+// Standing returns the order's.
+func (o *Order) Standing() Standing {
+	return Standing{
+		Status: o.Status, Void: !o.Status.Open() && !o.Settled() && !o.Watched() && o.PromptedAt == nil,
+		Delivered: o.DeliveredAt != nil, Released: o.ReleasedBy != nil, Refunded: o.RefundedAmount > 0,
+	}
+}
+
 var errUnwanted = problem.New(problem.Outdated, "what this order pays for has since been paid or changed")
 
 // Own completes the service with the owner of a kind of purpose. Call it before any other use.
 func (s *Service) Own(kind PurposeKind, owner Owner) { s.owners[kind] = owner }
 
-// CreateFor is Create for an order that PayOnce makes itself. The order's scene is the purpose's.
-func (s *Service) CreateFor(ctx context.Context, caller account.Caller, purpose Purpose, request OrderRequest) (*Order, bool, error) {
-	request.Scene = purpose.Scene()
-	return s.create(ctx, caller, purpose, request)
+// CreateFor is Create for an order that PayOnce makes itself.
+func (s *Service) CreateFor(ctx context.Context, caller account.Caller, commission Commission, request OrderRequest) (*Order, bool, error) {
+	if commission.Purpose.Kind != "" {
+		request.Scene = commission.Purpose.Scene()
+	} else if strings.HasPrefix(string(request.Scene), reservedScenes) {
+		return nil, false, problem.InField("scene", "must not begin with "+reservedScenes+", which marks PayOnce's own orders")
+	}
+	return s.create(ctx, caller, commission, request)
 }
 
 // OrdersFor returns the orders that were made for a purpose, oldest first.
@@ -78,4 +121,23 @@ func (c *change) admit() error {
 		return errUnwanted
 	}
 	return err
+}
+
+// mayResend takes a fresh look at the order's agreement, and at what the order pays for.
+func (c *change) mayResend() (bool, error) {
+	err := c.checkAgreement()
+	if steward, ok := c.owner().(Steward); ok && err == nil {
+		err = steward.Allows(c.locked())
+	}
+	if problem.CodeOf(err) != "" {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (c *change) tellSteward(before Standing) error {
+	if steward, ok := c.owner().(Steward); ok && c.order.Standing() != before {
+		return steward.Follow(c.locked(), before)
+	}
+	return nil
 }

@@ -24,10 +24,11 @@ const (
 	FromReply        Source = "reply"
 	FromQuery        Source = "query"
 	FromNotification Source = "notification"
+	FromProof        Source = "proof"
 )
 
 // Sources lists every Source.
-var Sources = []Source{FromReply, FromQuery, FromNotification}
+var Sources = []Source{FromReply, FromQuery, FromNotification, FromProof}
 
 // Receipt is one verified gateway trade: money received. It settles its order, or is surplus.
 type Receipt struct {

@@ -3,6 +3,7 @@ package payment
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"payonce/models/account"
@@ -40,46 +41,55 @@ type OrderRequest struct {
 }
 
 // content checks the request and fills in its defaults.
-func (r OrderRequest) content() (Content, error) {
+func (r OrderRequest) content(commission Commission) (Content, error) {
 	content := Content{
 		OrderNo: r.OrderNo, Scene: r.Scene, Customer: r.Customer, Amount: r.Amount, Currency: cmp.Or(r.Currency, money.CNY),
 		Subject: r.Subject, Method: r.Method, AgreementNo: r.AgreementNo, Grants: append(ledger.Grants{}, r.Grants...),
 		ExpiresIn: *cmp.Or(r.ExpiresIn, new(defaultExpiresIn)), ReturnURL: r.ReturnURL,
+		Purpose: commission.Purpose, Terms: commission.Terms, SingleTry: commission.Admit != nil,
 	}
+	challenge := r.Method == gateway.MethodChallenge && commission.Terms != nil
 	return content, cmp.Or(
-		input.Identifier("order_no", string(r.OrderNo), maxNameLength),
-		input.Identifier("scene", string(r.Scene), maxNameLength),
+		CheckNumber("order_no", r.OrderNo),
+		CheckNumber("scene", r.Scene),
 		r.Customer.Validate(),
-		expect(r.Amount >= 1 && r.Amount <= maxAmount, "amount", "must be a whole number of fen from 1 to 10000000000"),
-		input.Line("subject", r.Subject, maxSubjectLength),
-		input.Identifier("channel", r.Channel, maxNameLength),
-		expect(slices.Contains(gateway.Methods, r.Method), "method", "must be qr, page, wap, app or agreement"),
+		CheckAmount("amount", r.Amount),
+		CheckSubject("subject", r.Subject),
+		CheckNumber("channel", r.Channel),
+		input.Expect(slices.Contains(gateway.Methods, r.Method) || challenge, "method", "must be qr, page, wap, app or agreement"),
 		r.validateAgreement(),
 		r.Grants.Validate(),
-		expect(content.ExpiresIn >= minExpiresIn && content.ExpiresIn <= maxExpiresIn, "expires_in", "must be from 60 to 1296000 seconds"),
-		r.validateReturnURL(),
+		input.Expect(content.ExpiresIn >= minExpiresIn && content.ExpiresIn <= maxExpiresIn, "expires_in", "must be from 60 to 1296000 seconds"),
+		CheckReturnURL(r.ReturnURL),
 	)
 }
 
 func (r OrderRequest) validateAgreement() error {
 	if r.Method == gateway.MethodAgreement {
-		return input.Identifier("agreement_no", string(r.AgreementNo), maxNameLength)
+		return CheckNumber("agreement_no", r.AgreementNo)
 	}
-	return expect(r.AgreementNo == "", "agreement_no", "goes only with the method agreement")
+	return input.Expect(r.AgreementNo == "", "agreement_no", "goes only with the method agreement")
 }
 
-func (r OrderRequest) validateReturnURL() error {
-	if r.ReturnURL == "" {
-		return nil
-	}
-	return input.WebURL("return_url", r.ReturnURL)
+// CheckAmount checks an amount that an order is to be made for.
+func CheckAmount(field string, amount money.Amount) error {
+	return input.Expect(amount >= 1 && amount <= maxAmount, field, "must be a whole number of fen from 1 to 10000000000")
 }
 
-func expect(holds bool, field, complaint string) error {
-	if holds {
+// CheckSubject checks what an order is to be called.
+func CheckSubject(field, subject string) error { return input.Line(field, subject, maxSubjectLength) }
+
+// CheckNumber checks a merchant's own number or name for a record.
+func CheckNumber[Number ~string](field string, number Number) error {
+	return input.Identifier(field, string(number), maxNameLength)
+}
+
+// CheckReturnURL checks an optional return_url.
+func CheckReturnURL(address string) error {
+	if address == "" {
 		return nil
 	}
-	return problem.InField(field, complaint)
+	return input.WebURL("return_url", address)
 }
 
 func (c Content) suits(channel *account.Channel) error {
@@ -109,6 +119,7 @@ func (c Content) firstDifference(repeat Content) string {
 		{"grants", c.Grants.Equal(repeat.Grants)},
 		{"expires_in", c.ExpiresIn == repeat.ExpiresIn},
 		{"return_url", c.ReturnURL == repeat.ReturnURL},
+		{"agreement or resource", reflect.DeepEqual(c.Terms, repeat.Terms)},
 	} {
 		if !field.same {
 			return field.name

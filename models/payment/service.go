@@ -40,9 +40,11 @@ type Deps struct {
 // Service is every operation on orders. The API, the console, notifications and the engine all call it.
 type Service struct {
 	Deps
-	refunds   Refunds
-	owners    map[PurposeKind]Owner
-	strangers *strangerLog
+	refunds    Refunds
+	agreements Agreements
+	agendas    []Agenda
+	owners     map[PurposeKind]Owner
+	strangers  *strangerLog
 }
 
 // NewService returns the service. Orders are followed up once its Engine runs.
@@ -53,8 +55,16 @@ func NewService(deps Deps) *Service {
 // Links builds the public URLs from their base, which has no trailing slash.
 type Links string
 
+// PageKind is the sort of record that a buyer's page shows.
+type PageKind string
+
 // Status is the buyer's page.
 func (l Links) Status(token StatusToken) string { return string(l) + "/pay/" + string(token) }
+
+// Page is the buyer's page of a record other than an order.
+func (l Links) Page(kind PageKind, token StatusToken) string {
+	return string(l) + "/pay/" + string(kind) + "/" + string(token)
+}
 
 // Return is where the gateway sends the buyer's browser after paying.
 func (l Links) Return(token StatusToken) string { return l.Status(token) + "/return" }

@@ -26,6 +26,13 @@ const (
 	NotRetryable         Code = "not_retryable"
 	RefundExceedsPayment Code = "refund_exceeds_payment"
 	InsufficientBalance  Code = "insufficient_balance"
+	AgreementNotActive   Code = "agreement_not_active"
+	// NeedsReview means that a period may already have been charged, and waits for staff.
+	NeedsReview      Code = "needs_review"
+	MandateNotActive Code = "mandate_not_active"
+	// BeyondMandate is a purchase outside a mandate's scenes or caps.
+	BeyondMandate Code = "beyond_mandate"
+	ProofRefused  Code = "proof_refused"
 	// Outdated means that what a person was shown has changed since.
 	Outdated Code = "outdated"
 	// SamePerson is an approval by the one who asked for it.

@@ -63,6 +63,11 @@ const (
 	// ManageBilling covers a customer's terms, and issuing and collecting a bill.
 	ManageBilling Permission = "manage_billing"
 
+	// StopCharges is ending or pausing what charges a customer by itself: an agreement, a subscription, top-ups or a mandate.
+	StopCharges Permission = "stop_charges"
+	// ManageRenewals covers what can lead to a charge or a free period: plans, a change of plan, resuming top-ups, and reviewing a period.
+	ManageRenewals Permission = "manage_renewals"
+
 	ViewAudit      Permission = "view_audit"
 	ManageStaff    Permission = "manage_staff"
 	ManageSettings Permission = "manage_settings"
@@ -99,6 +104,9 @@ var holders = []struct {
 	{ManagePrices, []Role{Admin, Finance}},
 	{CorrectUsage, []Role{Admin, Finance}},
 	{ManageBilling, []Role{Admin, Finance}},
+
+	{StopCharges, []Role{Admin, Finance, Support}},
+	{ManageRenewals, []Role{Admin, Finance}},
 
 	{ViewAudit, []Role{Admin, Finance}},
 	{ManageStaff, []Role{Admin}},

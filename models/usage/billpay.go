@@ -48,7 +48,7 @@ func (s *Service) Pay(ctx context.Context, caller account.Caller, bill *Bill, re
 	if err != nil {
 		return nil, false, err
 	}
-	return s.payments.CreateFor(ctx, caller, purpose, payment.OrderRequest{
+	return s.payments.CreateFor(ctx, caller, payment.Commission{Purpose: purpose}, payment.OrderRequest{
 		OrderNo: payment.OrderNo(fmt.Sprintf("%s-v%d-%d", bill.ID, bill.Version, len(tries)+1)), Customer: bill.Customer, Amount: version.Amount,
 		Subject: "用量账单 " + bill.PeriodStart.In(clock.Business).Format("2006-01"),
 		Channel: request.Channel, Method: request.Method, AgreementNo: request.AgreementNo, ExpiresIn: request.ExpiresIn, ReturnURL: request.ReturnURL,

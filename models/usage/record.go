@@ -135,7 +135,10 @@ func (r *recording) apply(c *commit) error {
 	}
 	c.digests[r.name()] = r.entry.Digest
 	*r.result = Result{ID: id, Status: Recorded, Unrated: len(r.rating.Unrated) > 0}
-	return c.enter(r.entry, r.rating, c.spend)
+	return c.enter(r.entry, r.rating, func(entry *Entry) error {
+		c.accounts.Of(entry.Key()).MarkUsed()
+		return c.spend(entry)
+	})
 }
 
 func (r *recording) refuse(err error) { *r.result = Refused(r.entry.EventID, err) }

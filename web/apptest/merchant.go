@@ -50,6 +50,7 @@ func (w *World) AddMerchant(name string) *Merchant {
 	channel, err := w.Directory.AddChannel(ctx, Operator, stored, "alipay", account.DefaultRateLimit, w.ChannelSettings(m))
 	require.NoError(w.T, err)
 	m.NotifyURL = w.Payments.Links.Notify(channel.ID)
+	w.Alipay.SetApplicationGateway(m.AppID, m.NotifyURL)
 	return m
 }
 

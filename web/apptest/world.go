@@ -25,6 +25,7 @@ import (
 	"payonce/models/secret"
 	"payonce/models/store"
 	"payonce/models/store/storetest"
+	"payonce/models/subscription"
 	"payonce/models/verify"
 	"payonce/models/webhook"
 	"payonce/web"
@@ -97,7 +98,8 @@ func New(t testing.TB, options Options) *World {
 	w.URL = "http://" + server.Listener.Addr().String()
 	config := app.Config{
 		DatabaseURL: storetest.URL(t), Connections: store.DefaultConnections, Key: secret.NewKey(), PublicURL: w.URL,
-		Payments: payment.DefaultPolicy(), Webhooks: webhook.DefaultPolicy(), Clock: now, Jitter: seededJitter(options.Seed),
+		Payments: payment.DefaultPolicy(), Webhooks: webhook.DefaultPolicy(), Renewals: subscription.DefaultPolicy(),
+		Clock: now, Jitter: seededJitter(options.Seed),
 		Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError})),
 	}
 	if options.Configure != nil {
@@ -164,13 +166,13 @@ func (w *World) Advance(by time.Duration) {
 		if !now.Before(end) {
 			return
 		}
-		var due struct{ At time.Time }
-		require.NoError(w.T, w.DB.With(w.T.Context()).Raw("SELECT least(min(due_at), ?) AS at FROM orders", end).Scan(&due).Error)
-		if next, ok := w.Alipay.NextDue(); ok && next.Before(due.At) {
-			due.At = next
+		due, err := w.Engine.NextDue(w.T.Context(), end)
+		require.NoError(w.T, err)
+		if next, ok := w.Alipay.NextDue(); ok && next.Before(due) {
+			due = next
 		}
-		if due.At.After(now) {
-			w.Clock.Advance(due.At.Sub(now))
+		if due.After(now) {
+			w.Clock.Advance(due.Sub(now))
 		} else {
 			// What is due is waiting for the rate limit.
 			w.Clock.Advance(min(paceStep, end.Sub(now)))

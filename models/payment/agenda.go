@@ -1,0 +1,45 @@
+package payment
+
+import (
+	"context"
+	"time"
+)
+
+// Agenda is a table of records other than orders that have steps of their own, such as renewals.
+// The engine takes them under the channel's rate limit, with what the orders leave of it.
+type Agenda struct {
+	// Table has the columns id, channel_id and due_at.
+	Table string
+	// Calls is how many gateway calls one step counts as.
+	Calls int
+	// Step sets the record's next due_at. If it fails or its process dies, the record comes up again after ClaimTime.
+	// Two steps of one record may overlap, so each must be safe to repeat.
+	Step func(ctx context.Context, id string) error
+}
+
+// Attend completes the service with an agenda. Those added first are served first.
+func (s *Service) Attend(agenda Agenda) { s.agendas = append(s.agendas, agenda) }
+
+// ClaimTime is how long an agenda's step may take: up to three gateway calls.
+func (p Policy) ClaimTime() time.Duration { return 3 * p.Lease() }
+
+func (c *claim) records(agenda Agenda) error {
+	if c.calls >= c.allowed {
+		return nil
+	}
+	var ids []string
+	err := c.tx.Raw("UPDATE "+agenda.Table+" SET due_at = ? WHERE id = ANY (ARRAY (SELECT id FROM "+agenda.Table+`
+		WHERE channel_id = ? AND due_at <= ? ORDER BY due_at LIMIT ? FOR NO KEY UPDATE SKIP LOCKED)) RETURNING id`,
+		c.now.Add(c.Policy.ClaimTime()), c.channel, c.now, (c.allowed-c.calls+agenda.Calls-1)/agenda.Calls).Scan(&ids).Error
+	c.calls += len(ids) * agenda.Calls
+	for _, id := range ids {
+		c.tasks = append(c.tasks, func(ctx context.Context) {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.Policy.ClaimTime())
+			defer cancel()
+			if err := agenda.Step(ctx, id); err != nil {
+				c.Log.Error("take a due step", "record_id", id, "error", err)
+			}
+		})
+	}
+	return err
+}
