@@ -82,7 +82,7 @@ func TestEveryEnumValueHasAMessage(t *testing.T) {
 		keys(Of, desk.Replies...), explained(desk.RefundStandings...), explained(desk.Progresses...), explained(desk.RefundTroubles...),
 		keys(DetailOf, refund.TakeBack, refund.Leave),
 		keys(Of, desk.Amendments...), keys(Of, desk.KindUsed, desk.KindOpening, desk.KindClosing), explained(ledger.Billings...),
-		keys(Of, audit.Staff, audit.APIKey, audit.Command, audit.Engine, audit.Gateway),
+		keys(Of, audit.Staff, audit.APIKey, audit.Command, audit.Engine, audit.Gateway, audit.Buyer, audit.Agent), keys(Of, gateway.MethodChallenge),
 		keys(Of, payment.ActionQuery, payment.ActionClose, payment.ActionDeliver, webhook.ActionReplay),
 		keys(Of, gateway.PhaseLocal, gateway.PhaseConnect, gateway.PhaseWrite, gateway.PhaseWait, gateway.PhaseRead, gateway.PhaseDone),
 		keys(DetailOf, webhook.WillRetry, webhook.GaveUp),
