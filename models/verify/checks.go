@@ -10,7 +10,7 @@ type check struct {
 	breaches string
 }
 
-var checks = slices.Concat(paymentChecks, refundChecks, usageChecks, relayChecks)
+var checks = slices.Concat(paymentChecks, refundChecks, usageChecks, relayChecks, standingChecks)
 
 var paymentChecks = []check{
 	{"one_order_per_key", "an order number and a gateway number each belong to one order", `
@@ -23,7 +23,7 @@ var paymentChecks = []check{
 
 	{"resends_are_identical", "every charge of an order carried its one number and its one content", `
 		SELECT o.id FROM orders o LEFT JOIN attempts a ON a.order_id = o.id AND a.operation = 'charge'
-		GROUP BY o.id HAVING count(DISTINCT a.content) <> 1 OR bool_or(a.out_trade_no <> o.out_trade_no)
+		GROUP BY o.id HAVING count(DISTINCT a.content) > 1 OR (count(a.id) = 0 AND (o.terms IS NULL OR o.reach <> 'none' AND o.status <> 'closed')) OR bool_or(a.out_trade_no <> o.out_trade_no)
 			OR bool_or(a.digest <> encode(sha256(convert_to(a.content, 'UTF8')), 'hex'))`},
 
 	{"query_before_resend", "no charge followed an unknown one without a verified query between them", `
@@ -39,7 +39,7 @@ var paymentChecks = []check{
 		SELECT t.order_id FROM transitions t LEFT JOIN attempts a ON a.id = t.evidence AND a.order_id = t.order_id,
 		LATERAL (SELECT array_agg(outcome ORDER BY seq DESC) AS outcomes FROM attempts
 			WHERE order_id = t.order_id AND operation = 'charge' AND seq <= a.seq) AS charges
-		WHERE t.to_status = 'failed' AND (
+		WHERE t.to_status = 'failed' AND ((a.operation = 'permit' AND charges.outcomes IS NULL) OR
 			charges.outcomes[1] IN ('refused', 'misconfigured') AND NOT charges.outcomes && '{"",ok,unknown,number_in_use}'
 			AND (a.trade_state = 'absent' OR (a.operation = 'charge' AND 'throttled' <> ALL (charges.outcomes)))) IS NOT TRUE`},
 
@@ -47,7 +47,7 @@ var paymentChecks = []check{
 		SELECT t.order_id FROM transitions t JOIN orders o ON o.id = t.order_id
 		LEFT JOIN attempts a ON a.id = t.evidence AND a.order_id = o.id
 		LEFT JOIN notifications n ON n.id = t.evidence AND n.order_id = o.id AND n.verified,
-		LATERAL (SELECT array_agg(outcome) AS outcomes FROM attempts WHERE order_id = o.id AND operation = 'charge') AS charges
+		LATERAL (SELECT coalesce(array_agg(outcome), '{}') AS outcomes FROM attempts WHERE order_id = o.id AND operation = 'charge') AS charges
 		WHERE t.to_status = 'closed' AND CASE t.cause
 			WHEN 'gateway_closed' THEN 'closed' IN (a.trade_state, n.trade_state)
 			WHEN 'expired' THEN a.trade_state = 'absent' AND a.started_at >= o.payable_until

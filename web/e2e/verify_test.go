@@ -71,6 +71,16 @@ var plantedBreaches = map[verify.CheckName]string{
 	"bill_lines_add_up":       `UPDATE usage_bill_versions SET lines = jsonb_set(lines, '{0,quantity}', '1') WHERE version = 1`,
 	"bills_are_settled_once":  `UPDATE orders SET purpose_part = 1 WHERE purpose_kind = 'bill'`,
 	"bills_are_paid_off_once": `DELETE FROM ledger_entries WHERE kind = 'bill'`,
+
+	"no_charge_without_consent": `UPDATE mandates SET revoked_at = created_at - interval '1 minute'`,
+	"one_try_at_a_time":         `DELETE FROM transitions WHERE to_status = 'paid'`,
+	"periods_settle_once":       `UPDATE orders SET purpose_part = 1 WHERE purpose_kind = 'subscription'`,
+	"renewals_had_notice":       `DELETE FROM history_entries WHERE what = 'subscription.upcoming'`,
+	"standing_is_followed":      `UPDATE subscriptions SET due_at = NULL`,
+	"top_ups_keep_their_terms":  `UPDATE top_ups SET amount = 1`,
+	"purchases_are_mandated":    `UPDATE mandates SET confirm_above = 0`,
+	"budgets_add_up":            `UPDATE mandates SET used = 0`,
+	"proofs_redeem_once":        `DELETE FROM attempts WHERE operation = 'verify'`,
 }
 
 func TestEveryCheckOfVerifyFailsOnAPlantedBreach(t *testing.T) {
@@ -98,6 +108,15 @@ func TestEveryCheckOfVerifyFailsOnAPlantedBreach(t *testing.T) {
 }
 
 func (w world) makeHistory() {
+	w.Subscribe("member")
+	w.Advance(30 * apptest.Day)
+	w.AutoTopUp("topped")
+	w.hold("short", "topped", "5", http.StatusConflict)
+	_, agent := w.Mandate("trusting", w.Limits("agent"))
+	w.bought(agent, wish("1", "a", 10))
+	_, claim := w.PaidChallenge("report")
+	w.redeem(claim)
+
 	w.faults("resent", sandbox.Charge, sandbox.LoseRequest)
 	w.faults("failed", sandbox.Charge, sandbox.ParameterError)
 	w.faults("paid", sandbox.Refund, sandbox.LoseRequest)
