@@ -46,6 +46,7 @@ func mountPages(e *echo.Echo, a *app.App, options Options, document *huma.OpenAP
 	e.GET("/language/:tag", site.switchLanguage, site.page)
 	e.GET(buyer.Prefix+":token", buyerPages.Page, site.page)
 	e.GET(buyer.Prefix+":token/return", buyerPages.Return, site.page)
+	buyerPages.MountAccounts(e, site.page)
 	e.GET(api.ReferencePath, reference.Page(document), site.page)
 	return site.showError
 }

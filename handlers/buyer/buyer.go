@@ -1,4 +1,4 @@
-// Package buyer handles the buyer's page. Its unguessable URL is all that lets one see it.
+// Package buyer handles the buyers' pages. A page's unguessable URL is all that lets one see it.
 package buyer
 
 import (
@@ -67,7 +67,7 @@ func (h Handler) Return(c echo.Context) error {
 }
 
 func (h Handler) order(c echo.Context) (*payment.Order, error) {
-	return h.Payments.OrderAt(c.Request().Context(), payment.StatusToken(c.Param("token")))
+	return h.Payments.OrderAt(c.Request().Context(), tokenOf(c))
 }
 
 // notePrompt only logs a failure to hasten a query: the buyer must still see what is known.
