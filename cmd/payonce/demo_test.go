@@ -182,6 +182,7 @@ func TestTheDemoChargesOnceThroughEveryFault(t *testing.T) {
 	n.checkSamples()
 	n.checkGuards()
 	n.checkUsage()
+	n.checkCounters()
 	n.checkPast(folder)
 	folder.run("webhook", "rotate", "--merchant", "demo-ai", "--overlap", "0s")
 	// Another process's change takes up to a second to show.
@@ -257,6 +258,7 @@ func TestTheDemoSurvivesAKillWhileSeedingAndANewPort(t *testing.T) {
 	n.awaitSeeding()
 	n.logIn(n.Logins[0])
 	assert.Contains(t, n.visit("/", nil).Text(), "out-of-resends-2")
+	shown, cookies := n.checkClock(), n.client.Jar
 	newest := n.visit("/orders", nil).Find("tbody a").First().Text()
 	folder.run("key", "revoke", "1", "--merchant", "demo-ai")
 	require.NoError(t, n.process.stop())
@@ -267,6 +269,8 @@ func TestTheDemoSurvivesAKillWhileSeedingAndANewPort(t *testing.T) {
 	assert.Equal(t, before.BillFile, n.BillFile)
 	n.logIn(n.Logins[0])
 	assert.Equal(t, newest, n.visit("/orders", nil).Find("tbody a").First().Text(), "it is seeded once")
+	n.client.Jar = cookies
+	n.checkClockAfterRestart(shown)
 	folder.run("verify")
 	for _, name := range []string{"demo.json", "demo-sandbox.json"} {
 		kept, err := os.Stat(filepath.Join(n.DataDir, name))

@@ -3,9 +3,7 @@ package demo
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -98,8 +96,7 @@ func showChat(c echo.Context) error {
 // chat answers the post itself, since a reply is stored nowhere. Its key makes a reload harmless.
 func (d *Demo) chat(c echo.Context) error {
 	ctx, page := c.Request().Context(), shop.Conversation{Visitor: c.FormValue("visitor"), Key: rand.Text(), Unit: credits, Prompt: c.FormValue("prompt")}
-	// The page needs no login, so it must not be able to name any other customer.
-	customer := ledger.Customer(fmt.Sprintf("visitor_%.4x", sha256.Sum256([]byte(page.Visitor))))
+	customer := visitorNamed(page.Visitor)
 	if _, err := d.app.Ledger.Give(ctx, d.caller, customer, ledger.GiftRequest{ID: "trial-" + string(customer), Grant: chatTrial}); err != nil {
 		return err
 	}

@@ -11,10 +11,14 @@
 //	usage.go      a month of usage, with its prices and bills
 //	chat.go       the model provider, and the chat box
 //	shop.go       the shop's pages; till.go buys, and story.go tells what happened
+//	counters.go   its pages for subscriptions, top-ups, agents and 402; errands.go holds their buttons, and client.go calls the API
+//	standing.go   the samples of those
+//	clock.go      moving the clock
 package demo
 
 import (
 	"context"
+	"crypto/rsa"
 	"errors"
 	"net"
 	"net/http"
@@ -28,6 +32,7 @@ import (
 	"payonce/models/app"
 	"payonce/models/clock"
 	"payonce/models/desk"
+	"payonce/models/staff"
 	"payonce/web"
 	"payonce/web/sandbox"
 )
@@ -39,10 +44,12 @@ type Demo struct {
 	clock *clock.Shifted
 	// present is closed once the past has been played.
 	present  chan struct{}
+	mover    mover
 	folder   *folder
 	gateway  *keptGateway
 	provider *sandbox.ModelProvider
 	caller   account.Caller
+	appKey   *rsa.PublicKey
 	inbox    *inbox
 	records  *desk.Desk
 	// funds keeps other sample refunds waiting while one empties the merchant's account, which all of them share.
@@ -52,11 +59,12 @@ type Demo struct {
 // Open sets the demo up in dataDir, which holds config's database, or takes up the one that is there.
 // It runs on a clock of its own, and refuses a database that is in use for anything else.
 func Open(ctx context.Context, config app.Config, dataDir string) (_ *Demo, err error) {
-	d := &Demo{clock: new(clock.Shifted), present: make(chan struct{})}
+	d := &Demo{clock: new(clock.Shifted), present: make(chan struct{}), mover: mover{asked: make(chan move, 1)}}
 	config.Clock = d.clock
 	if d.app, err = app.Open(ctx, config); err != nil {
 		return nil, err
 	}
+	d.app.Staff = staff.NewService(d.app.DB, config.Key, neverAhead{d.clock})
 	if d.folder, err = openFolder(ctx, d.app, dataDir); err != nil {
 		return nil, errors.Join(err, d.app.Close())
 	}
@@ -90,15 +98,19 @@ func (d *Demo) Serve(ctx context.Context, listener net.Listener, options web.Opt
 
 func (d *Demo) work(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { d.gateway.Run(ctx); return nil })
 	group.Go(func() error { d.gateway.keepSaving(ctx); return nil })
 	group.Go(func() error {
 		if err := d.playPast(ctx); err != nil {
 			return unlessStopped(ctx, err)
 		}
 		close(d.present)
-		group.Go(func() error { return d.app.Work(ctx) })
-		return d.seed(ctx)
+		group.Go(func() error { return d.app.RunJobs(ctx) })
+		// The samples wait for their outcomes in real time, so no move begins until they are played.
+		if err := d.ticking(ctx, d.seed); err != nil {
+			return err
+		}
+		d.serveMoves(ctx)
+		return nil
 	})
 	return group.Wait()
 }
@@ -117,7 +129,9 @@ func (d *Demo) routes(working context.Context, till *till, options web.Options) 
 	options.TestMode = true
 	payonce := web.New(d.app, options)
 	payonce.POST(webhookPath, d.inbox.receive)
-	till.register(payonce, web.PublicPage(d.app, options))
+	page := web.PublicPage(d.app, options)
+	till.register(payonce, page)
+	newCounters(d).register(payonce, page)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, sandboxPath) {
 			d.gateway.serveUntil(working, w, r)

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
@@ -61,6 +62,8 @@ type record struct {
 	Seedings int            `json:"seedings"`
 	Played   []scenarioName `json:"played"`
 	Seeded   bool           `json:"seeded"`
+	// Ahead is how far visitors have moved the clock past the real time.
+	Ahead time.Duration `json:"ahead"`
 }
 
 // folder is the demo's files in the data folder.

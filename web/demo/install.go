@@ -29,10 +29,11 @@ const (
 	// retiredChannel is for an app that the sandbox does not know, so its calls are refused as misconfigured.
 	retiredChannel = "alipay-retired"
 
-	appID        = "2021000000000001"
-	retiredAppID = "2021000000000002"
-	sellerID     = "2088000000000001"
-	keyBits      = 2048
+	appID           = "2021000000000001"
+	retiredAppID    = "2021000000000002"
+	sellerID        = "2088000000000001"
+	retiredSellerID = "2088000000000002"
+	keyBits         = 2048
 )
 
 var installer = audit.Actor{Kind: audit.Command}
@@ -42,6 +43,7 @@ func (d *Demo) setUp(ctx context.Context) (err error) {
 	if err := d.beginSeeding(ctx); err != nil {
 		return err
 	}
+	d.clock.Shift(kept.Ahead)
 	d.rewind()
 	d.caller, err = directory.Authenticate(ctx, kept.APIKey)
 	if problem.CodeOf(err) == problem.Unauthorized {
@@ -139,10 +141,19 @@ func (d *Demo) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.gateway.AddApp(sandbox.App{ID: appID, SellerID: sellerID, PublicKey: &appKey.PublicKey})
-	if err := d.connectChannel(ctx, mainChannel, appID); err != nil {
+	d.appKey = &appKey.PublicKey
+	d.gateway.AddApp(sandbox.App{ID: appID, SellerID: sellerID, PublicKey: d.appKey})
+	if d.folder.record.Ahead > 0 {
+		d.enrolRetiredApp()
+	}
+	if err := d.connectChannel(ctx, mainChannel, appID, sellerID); err != nil {
 		return err
 	}
+	channel, err := d.channel(ctx, mainChannel)
+	if err != nil {
+		return err
+	}
+	d.gateway.SetApplicationGateway(appID, d.app.Payments.Links.Notify(channel.ID))
 	if err := d.connectProvider(ctx); err != nil {
 		return err
 	}
@@ -154,7 +165,12 @@ func (d *Demo) connect(ctx context.Context) error {
 	return err
 }
 
-func (d *Demo) connectChannel(ctx context.Context, name, appID string) error {
+// enrolRetiredApp mends the misconfigured channel, which would otherwise miss a bill for each day that the clock is moved.
+func (d *Demo) enrolRetiredApp() {
+	d.gateway.AddApp(sandbox.App{ID: retiredAppID, SellerID: retiredSellerID, PublicKey: d.appKey})
+}
+
+func (d *Demo) connectChannel(ctx context.Context, name, appID, sellerID string) error {
 	settings := account.GatewaySettings{Alipay: &alipay.Settings{
 		AppID: appID, SellerID: sellerID, GatewayURL: d.gateway.GatewayURL(),
 		PrivateKey: base64.StdEncoding.EncodeToString(d.folder.record.AppKey), AlipayPublicKey: d.gateway.PublicKeyPEM(),

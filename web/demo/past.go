@@ -55,6 +55,9 @@ func (d *Demo) playPast(ctx context.Context) error {
 	if err := d.playUsageMonth(ctx); err != nil {
 		return err
 	}
+	if err := d.playSubscribers(ctx); err != nil {
+		return err
+	}
 	if next := d.unplayed(); next >= 0 {
 		if err := d.playWithJobs(ctx, next); err != nil {
 			return err
@@ -71,7 +74,7 @@ func (d *Demo) playPast(ctx context.Context) error {
 		return err
 	}
 	// This channel can fetch no bill, so with a past it would have missing days from the start.
-	return d.connectChannel(ctx, retiredChannel, retiredAppID)
+	return d.connectChannel(ctx, retiredChannel, retiredAppID, retiredSellerID)
 }
 
 // playWithJobs leaves the engine for the steps to run, so that the clock cannot jump in the middle of a call.
@@ -81,6 +84,7 @@ func (d *Demo) playWithJobs(ctx context.Context, first int) error {
 	defer release()
 	running, stop := context.WithCancel(ctx)
 	var jobs errgroup.Group
+	jobs.Go(func() error { d.gateway.Run(running); return nil })
 	jobs.Go(func() error {
 		defer stop()
 		return d.app.RunJobs(running)
@@ -93,7 +97,9 @@ func (d *Demo) playWithJobs(ctx context.Context, first int) error {
 func (d *Demo) playEpisodes(ctx context.Context, first int) error {
 	for place := first; place < len(history); place++ {
 		e := history[place]
-		d.skipTo(d.momentOf(e))
+		if err := d.walkTo(ctx, d.momentOf(e)); err != nil {
+			return err
+		}
 		e.steps = append(slices.Clip(e.steps), webhooksSent)
 		if err := d.playOnce(ctx, e.scenario, e.request(d.folder.record.Seedings, firstPastPlace+place)); err != nil {
 			return err
@@ -154,11 +160,11 @@ func runOutOfQueries(ctx context.Context, p *play) (err error) {
 	return nil
 }
 
-// awaitPresent holds a visitor's request while the clock is in the past, unless its answer depends on no time.
+// awaitPresent holds a visitor's request while the clock is in the past, unless it is the demo's own or its answer depends on no time.
 // It reports false if the demo stops first.
 func (d *Demo) awaitPresent(working context.Context, r *http.Request) bool {
 	path := r.URL.Path
-	if path == webhookPath || (r.Method == http.MethodGet && (path == "/login" || path == "/healthz" || strings.HasPrefix(path, "/static/"))) {
+	if path == webhookPath || r.UserAgent() == shopAgent || (r.Method == http.MethodGet && (path == "/login" || path == "/healthz" || strings.HasPrefix(path, "/static/"))) {
 		return true
 	}
 	select {

@@ -88,7 +88,9 @@ func unannounced(fault sandbox.Fault) sandbox.Rule {
 	return rule
 }
 
-func scenarios() []scenario { return slices.Concat(scripted, hardCases, usageScenarios, everyday()) }
+func scenarios() []scenario {
+	return slices.Concat(scripted, hardCases, usageScenarios, standingScenarios, everyday())
+}
 
 // everyday is ordinary trade under a seeded plan of faults. The plan is dealt here, order by
 // order, because the sandbox's own would strike a newcomer's orders too.

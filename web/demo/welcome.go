@@ -58,6 +58,9 @@ The PayOnce demo is running. Its gateway is simulated: no real money moves.
   Chat      %s
     Spend credit through the model relay.
 
+  Renewals  %s
+    Subscribe, then move the clock. Auto top-up, an agent and HTTP 402 are beside it.
+
   Console   %s/login
 %s
   Bill      %s
@@ -69,5 +72,5 @@ The PayOnce demo is running. Its gateway is simulated: no real money moves.
 %s
 
 Data is kept in %s; delete that folder to start afresh. Ctrl-C stops the demo.
-`, w.ShopURL, w.URL+shop.ChatPath, w.URL, &logins, w.BillFile, w.BillDay, w.URL, w.APIKey, w.Curl, w.DataDir)
+`, w.ShopURL, w.URL+shop.ChatPath, w.URL+shop.Subscribing.Path(), w.URL, &logins, w.BillFile, w.BillDay, w.URL, w.APIKey, w.Curl, w.DataDir)
 }

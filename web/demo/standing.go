@@ -1,0 +1,91 @@
+package demo
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"payonce/models/clock"
+	"payonce/models/ledger"
+	"payonce/models/subscription"
+	"payonce/models/topup"
+	"payonce/web/sandbox"
+)
+
+const (
+	subscribers scenarioName = "subscribers"
+	// joinedDay makes the first period end yesterday, so its renewal is first tried on the day that finance signs.
+	joinedDay relativeDay = -31
+)
+
+// samplePlan is not monthly, so that the samples fall on the same days whatever the date.
+var samplePlan = subscription.PlanTerms{
+	Code: "pro_30_days", Name: "Pro 会员 30 天", Amount: monthlyPlan.Amount, Every: clock.Interval{Unit: clock.Days, Count: 30}, Grants: monthlyPlan.Grants,
+}
+
+func (d *Demo) sampleErrand(customer ledger.Customer) errand {
+	return errand{Demo: d, api: d.merchant(), customer: customer, key: "sample", memory: new(memory)}
+}
+
+// playSubscribers signs three members up a month ago. The engine renews them as the history is played. It can be repeated after a kill.
+func (d *Demo) playSubscribers(ctx context.Context) error {
+	if kept := d.folder.record; kept.Seeded || slices.Contains(kept.Played, subscribers) {
+		return nil
+	}
+	d.clock.MoveTo(d.day(joinedDay).Start().Add(11 * time.Hour))
+	for _, member := range []struct {
+		customer ledger.Customer
+		befalls  func(agreementNo string)
+	}{
+		{"member_renewed", func(string) {}},
+		{"member_past_due", func(agreementNo string) { d.gateway.SetAgreement(agreementNo, sandbox.AgreementNoFunds) }},
+		{"member_in_review", d.gateway.SpendPeriod},
+	} {
+		e := d.sampleErrand(member.customer)
+		if err := e.subscribe(ctx, samplePlan); err != nil {
+			return err
+		}
+		if err := e.payAndSign(ctx); err != nil {
+			return err
+		}
+		if err := e.inWallet(ctx, member.befalls); err != nil {
+			return err
+		}
+	}
+	if err := d.walkTo(ctx, d.day(signedDay).Start()); err != nil {
+		return err
+	}
+	d.gateway.checkpoint()
+	return d.folder.update(func(r *record) { r.Played = append(r.Played, subscribers) })
+}
+
+// standingScenarios need no past.
+var standingScenarios = []scenario{
+	{name: "auto-top-up", steps: []step{runs(errand.offerTopUp, errand.signTopUp, errand.useCredits, errand.awaitTopUp)}},
+	{name: "mandate", steps: []step{runs(errand.offerMandate, errand.confirmMandate, errand.buySmall, errand.buyLarge, errand.buyInLoop)}},
+	{name: "challenge", steps: []step{runs(errand.askResource, errand.payChallenge, errand.redeem)}},
+}
+
+func runs(each ...func(errand, context.Context) error) step {
+	return func(ctx context.Context, p *play) error {
+		e := p.sampleErrand(p.request.Customer)
+		for _, run := range each {
+			if err := run(e, ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func (e errand) awaitTopUp(ctx context.Context) error {
+	for {
+		t, err := newest[topup.TopUpView](ctx, e.api, topUpsPath, e.customer)
+		if err != nil || (t.OrderID != nil && !t.OrderOpen) {
+			return err
+		}
+		if err := e.glance(ctx); err != nil {
+			return err
+		}
+	}
+}
