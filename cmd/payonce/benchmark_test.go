@@ -122,7 +122,9 @@ func seedSubscribers(b *testing.B, merchant *apptest.Merchant, conn *pgx.Conn, a
 			'active', 'pro', 'pro', 'pro', agr, 1, true, @start, @start, 1, @start, @end, @grace,
 			2, 0, 0, 'automatic', now() - interval '5 days', false, now(), '', @end` + each,
 		`INSERT INTO subscription_periods (subscription_id, no, plan, starts_at, ends_at, settled_at) SELECT sub, 1, 'pro', @start, @end, @start` + each,
-		"ANALYZE agreements, subscriptions, subscription_periods",
+		`INSERT INTO history_entries (merchant_id, record_id, what, detail, reason, evidence, actor_kind, actor_name, at)
+		SELECT merchant_id, id, 'subscription.upcoming', notice, '', '', 'engine', '', noticed_at FROM subscriptions`,
+		"ANALYZE agreements, subscriptions, subscription_periods, history_entries",
 	} {
 		_, err := conn.Exec(b.Context(), statement, args)
 		require.NoError(b, err)

@@ -87,7 +87,10 @@ func (n *newcomer) checkClock() (shown string) {
 	assert.Contains(n.t, page.Find("#periods a").Text(), string(clock.DayOf(due)))
 	heard := n.await(shop.Subscribing.Path(), "#webhooks", string(subscription.EventRenewed))
 	assert.Contains(n.t, heard.Find("#webhooks li:contains('subscription.upcoming')").Text(), clock.DayOf(due).Plus(-5))
-	assert.Equal(n.t, "/orders", n.visit("/orders", nil).Url.Path, "the login outlasts the move")
+	n.leap(shop.ADay)
+	page = n.leap(shop.ADay)
+	books := n.visit("/reconciliation?month="+string(clock.DayOf(due))[:len("2006-01")], nil)
+	assert.Contains(n.t, books.Find("tr:contains('"+string(clock.DayOf(due))+"')").Text(), "Balanced", "the login outlasts the moves, and each day's bill is fetched")
 	return page.Find("#now").Text()
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"payonce/models/clock"
 	"payonce/models/ledger"
+	"payonce/models/payment"
 	"payonce/models/subscription"
 	"payonce/models/topup"
 	"payonce/web/sandbox"
@@ -33,15 +34,21 @@ func (d *Demo) playSubscribers(ctx context.Context) error {
 		return nil
 	}
 	d.clock.MoveTo(d.day(joinedDay).Start().Add(11 * time.Hour))
+	return d.playOnce(ctx, scenario{name: subscribers, steps: []step{signMembersUp}}, payment.OrderRequest{Subject: string(subscribers)})
+}
+
+func signMembersUp(ctx context.Context, p *play) error {
+	// Without this, a kill could lose what befalls the last member.
+	defer p.gateway.checkpoint()
 	for _, member := range []struct {
 		customer ledger.Customer
 		befalls  func(agreementNo string)
 	}{
 		{"member_renewed", func(string) {}},
-		{"member_past_due", func(agreementNo string) { d.gateway.SetAgreement(agreementNo, sandbox.AgreementNoFunds) }},
-		{"member_in_review", d.gateway.SpendPeriod},
+		{"member_past_due", func(agreementNo string) { p.gateway.SetAgreement(agreementNo, sandbox.AgreementNoFunds) }},
+		{"member_in_review", p.gateway.SpendPeriod},
 	} {
-		e := d.sampleErrand(member.customer)
+		e := p.sampleErrand(member.customer)
 		if err := e.subscribe(ctx, samplePlan); err != nil {
 			return err
 		}
@@ -52,11 +59,7 @@ func (d *Demo) playSubscribers(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := d.walkTo(ctx, d.day(signedDay).Start()); err != nil {
-		return err
-	}
-	d.gateway.checkpoint()
-	return d.folder.update(func(r *record) { r.Played = append(r.Played, subscribers) })
+	return p.walkTo(ctx, p.day(signedDay).Start())
 }
 
 // standingScenarios need no past.
