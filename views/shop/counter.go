@@ -214,7 +214,7 @@ type consoleList string
 
 var consoleLists = map[Counter][]consoleList{
 	Subscribing: {"subscriptions", "plans", "agreements"},
-	ToppingUp:   {"top-ups", "agreements"},
+	ToppingUp:   {"auto-top-ups", "agreements"},
 	Delegating:  {"mandates", "agreements"},
 	Challenging: {"challenges"},
 }
