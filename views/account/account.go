@@ -3,6 +3,7 @@ package account
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -156,6 +157,13 @@ func price(amount money.Amount) string { return amount.Format(money.CNY) }
 func day(at time.Time) string { return string(clock.DayOf(at)) }
 
 func minute(at time.Time) string { return at.In(clock.Business).Format("2006-01-02 15:04") }
+
+var datePattern = regexp.MustCompile(`\d{4}-\d\d-\d\d( \d\d:\d\d)?`)
+
+// sentence shows text with each date kept on one line.
+func sentence(text string) templ.Component {
+	return templ.Raw(datePattern.ReplaceAllString(templ.EscapeString(text), "<time>$0</time>"))
+}
 
 // minuteOf is empty for no moment.
 func minuteOf(at *time.Time) string {

@@ -176,7 +176,7 @@ func (p Agreement) Show() templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = wayToSign(a).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = wayToSign(a, ui.Primary).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

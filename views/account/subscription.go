@@ -183,6 +183,14 @@ func (p Subscription) whySign() msg.ID {
 	return "mysub.sign_to_renew"
 }
 
+// signEmphasis lets a payment that is due come first.
+func (p Subscription) signEmphasis() ui.Emphasis {
+	if p.Sub.OrderOpen || (p.mayPay() && !p.payingEarly()) {
+		return ui.Ordinary
+	}
+	return ui.Primary
+}
+
 func (p Subscription) cancelHint() msg.ID {
 	if p.Sub.PaidUntil == nil || p.lapsed() {
 		return "mysub.cancel_ends"

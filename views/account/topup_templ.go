@@ -214,7 +214,7 @@ func (p TopUp) Show() templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = wayToSign(p.Signed).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = wayToSign(p.Signed, ui.Primary).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -103,7 +103,7 @@ func TestAMandateIsSignedForThenConfirmed(t *testing.T) {
 	back := buyer.get(offered.StatusURL).location()
 	assert.Equal(t, view.StatusURL, w.URL+back, "the gateway returns the browser to the agreement's page")
 	assert.Equal(t, "This agent may buy for you", buyer.press(buyer.open(back), "confirm").text("h1"))
-	buyer.press(buyer.open(offered.StatusURL), "unsign")
+	buyer.press(buyer.open(buyer.open(back).attr("a[href^='/pay/agreement/']", "href")), "unsign")
 	assert.Equal(t, "The mandate is revoked", buyer.open(view.StatusURL).text("h1"))
 }
 

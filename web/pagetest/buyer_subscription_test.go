@@ -127,7 +127,7 @@ func TestABuyerPaysSignsCancelsAndResumes(t *testing.T) {
 func TestATrialSaysWhatWillBeChargedAndANewPlanIsSignedAgain(t *testing.T) {
 	w := newWorld(t)
 	plan, dearer := apptest.Monthly("pro"), apptest.Monthly("max")
-	plan.TrialDays, dearer.Amount = 7, 4990
+	plan.TrialDays, dearer.Amount, dearer.Name = 7, 4990, "<b>Max</b>"
 	sub, buyer := offerSubscription(w, plan, ""), stranger(t, w.URL)
 	shown := buyer.open(sub.StatusURL)
 	assert.Contains(t, shown.text("#membership"), "(2026-06-24 if you sign today) you will be charged 19.90 CNY")
@@ -141,7 +141,7 @@ func TestATrialSaysWhatWillBeChargedAndANewPlanIsSignedAgain(t *testing.T) {
 	_, err = w.Subscriptions.ChangePlan(t.Context(), stored, apptest.Operator, "max", "")
 	require.NoError(t, err)
 	shown = buyer.open(sub.StatusURL)
-	assert.Contains(t, shown.text("#new-plan"), "Pro max, at 49.90 CNY")
+	assert.Contains(t, shown.text("#new-plan"), "<b>Max</b>, at 49.90 CNY")
 	assert.Contains(t, shown.text("#signing"), "needs a new agreement")
 	signOn(w, shown)
 	assert.Contains(t, buyer.open(sub.StatusURL).text("#next-charge"), "49.90 CNY")
