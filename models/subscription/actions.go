@@ -95,7 +95,8 @@ func (c *change) switchTo(plan *Plan) {
 	if c.Anchor == nil {
 		c.Plan, c.PaidPlan = plan.Code, plan.Code
 	} else if plan.Every != c.Next.Every {
-		c.Anchor, c.AnchorPeriod = new(c.calendar(c.Now).start(c.Period)), c.Period
+		dates := c.calendar(c.Now).changedTo(plan.Every, c.Period)
+		c.Anchor, c.AnchorPeriod, c.AnchorMonths = &dates.anchor, dates.first, dates.months
 	}
 	// A new price needs a new notice.
 	c.Next, c.NextPlan, c.Notice = plan, plan.Code, ""
@@ -132,6 +133,7 @@ func (s *Service) Review(ctx context.Context, sub *Subscription, by audit.Actor,
 		c.ReviewSince, c.Deductions = nil, c.policy.MaxDeductions
 		c.tell(EventReviewed, string(finding))
 		if finding == NotCharged || c.EndedAt != nil {
+			c.allowTimeToPay()
 			return nil
 		}
 		return c.settle(nil)

@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -37,9 +38,11 @@ func (c *change) advance() {
 
 func (c *change) awaitStart() {
 	switch {
+	case c.EndReason == Unsigned && c.OrderOpen:
+		// News of the unsigning may have overtaken that of the first payment, which still buys its period.
 	case c.CancelledAt != nil:
 		c.end(c.EndReason)
-	case c.TrialDays > 0 && (c.Automatic || c.Agreements == 0):
+	case c.TrialDays > 0 && (c.Automatic || c.Agreement == nil):
 		trialEnd := c.calendar(c.Now).anchor
 		c.StartedAt, c.Anchor, c.PaidFrom, c.PaidUntil = &c.Now, &trialEnd, &c.Now, &trialEnd
 		c.tellOnce(EventStarted, "", "start")
@@ -114,7 +117,17 @@ func (c *change) lapseTime(dates calendar) time.Time {
 	if c.CancelledAt != nil {
 		return *c.PaidUntil
 	}
-	return dates.start(c.Period).Add(dates.Grace)
+	graceEnd := dates.start(c.Period).Add(dates.Grace)
+	return clock.Latest(graceEnd, *cmp.Or(c.PayBy, &graceEnd))
+}
+
+// allowTimeToPay gives back the time to pay by hand that a long doubt took away. It adds no membership.
+func (c *change) allowTimeToPay() {
+	if c.DeductedAt == nil || c.Now.Sub(*c.DeductedAt) < longDoubt {
+		return
+	}
+	dates := c.calendar(c.Now)
+	c.PayBy = new(c.Now.Add(min(dates.Grace, dates.start(c.Period+1).Sub(c.Now))))
 }
 
 // lapse never ends a subscription whose charge is in doubt.
@@ -129,13 +142,15 @@ func (c *change) lapse(dates calendar) {
 }
 
 func (c *change) setStatus() {
-	before := c.Status
+	before, inGrace := c.Status, c.GraceUntil != nil && c.Now.Before(*c.GraceUntil)
 	switch {
 	case c.Now.Before(*c.PaidUntil) && c.Period == 1:
 		c.Status = Trialing
 	case c.Now.Before(*c.PaidUntil):
 		c.Status = Active
-	case c.GraceUntil != nil && c.Now.Before(*c.GraceUntil):
+	case inGrace && before == Trialing && c.firstTryAhead():
+		// The charge that follows a trial is not late.
+	case inGrace:
 		if c.Status = PastDue; before != PastDue {
 			c.tell(EventPastDue, "")
 		}
@@ -144,6 +159,11 @@ func (c *change) setStatus() {
 			c.tell(EventUnpaid, "")
 		}
 	}
+}
+
+// firstTryAhead reports whether the period's first deduction is yet to be made or answered.
+func (c *change) firstTryAhead() bool {
+	return (c.Deductions == 0 && c.NextChargeAt != nil) || (c.Deductions == 1 && c.OrderOpen)
 }
 
 // cancel stops renewals. What is paid for runs on.
@@ -163,9 +183,9 @@ func (c *change) end(reason EndReason) {
 // nextStep is the next moment at which time alone changes anything. Orders and agreements bring their own news.
 func (c *change) nextStep() *time.Time {
 	switch chargeDue := c.NextChargeAt != nil && !c.NextChargeAt.After(c.Now); {
-	case chargeDue && c.claimed:
-		return new(c.Now.Add(c.service.payments.Policy.ClaimTime()))
-	case chargeDue, !c.Renewing() && c.Agreement.Live():
+	case chargeDue:
+		return new(c.Now.Add(c.putOff))
+	case !c.Renewing() && c.Agreement.Live():
 		return &c.Now
 	case c.EndedAt != nil:
 		return nil

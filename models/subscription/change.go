@@ -2,6 +2,7 @@ package subscription
 
 import (
 	"context"
+	"time"
 
 	"payonce/models/agreement"
 	"payonce/models/history"
@@ -15,8 +16,8 @@ type change struct {
 	Dossier
 	service *Service
 	entries []history.Entry
-	// claimed means that the caller goes on to make any charge that is due.
-	claimed bool
+	// putOff is how long the engine leaves a charge that is due: while the caller makes it, or because it could not be started.
+	putOff time.Duration
 }
 
 // lock is for a transaction that holds an order's or an agreement's lock, and so may lock no agreement.

@@ -32,7 +32,8 @@ func (s *Service) step(ctx context.Context, id string) error {
 		return err
 	}
 	engine := history.Act{Actor: payment.TheEngine}
-	d, err := s.change(ctx, sub, engine, func(c *change) error { c.claimed = true; return nil })
+	claimTime := s.payments.Policy.ClaimTime()
+	d, err := s.change(ctx, sub, engine, func(c *change) error { c.putOff = claimTime; return nil })
 	if err != nil || d.NextChargeAt == nil || d.NextChargeAt.After(s.payments.Clock.Now()) {
 		return err
 	}
@@ -42,7 +43,12 @@ func (s *Service) step(ctx context.Context, id string) error {
 		_, err = s.change(ctx, sub, engine, func(c *change) error { c.DeductedAt = &c.Now; return nil })
 	case problem.CodeOf(err) != "":
 		s.payments.Log.Info("renewal not started", "subscription_id", id, "why", err)
-		return nil
+		// The waits grow, or in an outage the renewals would use up the channel's rate limit.
+		_, err = s.change(ctx, sub, engine, func(c *change) error {
+			overdue := c.Now.Sub(c.calendar(c.Now).firstTry(c.Period))
+			c.putOff = max(claimTime, min(overdue, longestPutOff))
+			return nil
+		})
 	}
 	return err
 }
@@ -164,6 +170,11 @@ func (c *change) admit(order *payment.Order, seen Dossier) error {
 
 // checkCaps counts the new order too, which is already stored.
 func (c *change) checkCaps() error {
+	// A customer's subscriptions to several products may fall due together.
+	holder := fmt.Sprintf("deductions/%d/%s", c.MerchantID, c.Customer)
+	if err := c.Tx.Exec("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", holder).Error; err != nil {
+		return err
+	}
 	var taken struct{ Today, ThisMonth money.Amount }
 	err := c.Tx.Raw(`SELECT coalesce(sum(amount) FILTER (WHERE created_at >= ?), 0) AS today, coalesce(sum(amount), 0) AS this_month FROM orders
 		WHERE customer = ? AND merchant_id = ? AND purpose_kind = ? AND method = ? AND status NOT IN ('failed', 'closed') AND created_at >= ?`,
@@ -235,7 +246,9 @@ func (c *change) over(order payment.Locked) {
 	if !c.OrderOpen || *c.OrderID != o.ID {
 		return
 	}
-	if c.OrderOpen = false; !o.Deduction() || o.Purpose.Part != c.Period || c.EndedAt != nil {
+	// Beside money that is under review or may yet be taken, only the buyer may choose to pay.
+	moneyInDoubt := o.ReleasedBy != nil || o.HasSurplus
+	if c.OrderOpen = false; (!o.Deduction() && !moneyInDoubt) || o.Purpose.Part != c.Period || c.Anchor == nil || c.EndedAt != nil {
 		return
 	}
 	refusal := gateway.RefusedOtherwise
@@ -247,9 +260,11 @@ func (c *change) over(order payment.Locked) {
 		c.tellOnce(EventNeedsReview, o.FailureCode, string(o.ID))
 		return
 	}
-	// Beside money that is under review or may yet be taken, only the buyer may choose to pay.
-	if refusal == gateway.RefusedCap || o.ReleasedBy != nil || o.HasSurplus {
+	if refusal == gateway.RefusedCap || moneyInDoubt {
 		c.Deductions = c.policy.MaxDeductions
+	}
+	if o.Deduction() {
+		c.allowTimeToPay()
 	}
 	if c.Renewing() {
 		c.tellOnce(EventFailed, cmp.Or(o.FailureCode, string(o.Status)), string(o.ID))
@@ -272,6 +287,9 @@ func (c *change) refunded(order *payment.Order) error {
 		// The period before it may still be running, and stands if it was paid.
 		if c.PaidUntil = &c.Now; period.StartsAt.After(c.Now) && (c.EntitledFrom == nil || !c.EntitledFrom.After(c.Now)) {
 			c.PaidUntil = &period.StartsAt
+		} else {
+			// A payment of the next period may be in flight, and must not bring this one back.
+			c.EntitledFrom = &period.EndsAt
 		}
 		if c.cancel(Refunded); c.EndedAt == nil {
 			c.EndReason = Refunded

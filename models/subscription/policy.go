@@ -11,6 +11,10 @@ const (
 	day = 24 * time.Hour
 	// lastCall is how long before the day's deductions end that the last is planned, which leaves time for a queue.
 	lastCall = time.Hour
+	// longestPutOff bounds the wait of a deduction that could not be started, so that one more start fits after lastCall.
+	longestPutOff = lastCall / 2
+	// longDoubt is longer than the engine takes to find out a deduction from a gateway that answers.
+	longDoubt = time.Hour
 )
 
 // Policy holds the numbers of renewals.
@@ -67,14 +71,33 @@ func (p Policy) nextHours(moment time.Time) time.Time {
 type calendar struct {
 	Policy
 	every clock.Interval
-	// anchor is the start of the period numbered first.
-	anchor time.Time
-	first  int
+	// The period numbered first starts so many months after the anchor.
+	anchor        time.Time
+	first, months int
 	// trial means that period 1 follows a trial, which no early charge may cut short.
 	trial bool
 }
 
-func (c calendar) start(period int) time.Time { return c.every.After(c.anchor, period-c.first) }
+func (c calendar) start(period int) time.Time {
+	if c.every.Unit == clock.Months {
+		return clock.Interval{Unit: clock.Months, Count: 1}.After(c.anchor, c.monthsTo(period))
+	}
+	return c.every.After(c.anchor, period-c.first)
+}
+
+func (c calendar) monthsTo(period int) int { return c.months + c.every.Count*(period-c.first) }
+
+// changedTo gives the periods from this one on another length. Between lengths in months the anchor stays,
+// so that a change in February keeps the 31st.
+func (c calendar) changedTo(every clock.Interval, period int) calendar {
+	if c.every.Unit == clock.Months && every.Unit == clock.Months {
+		c.months = c.monthsTo(period)
+	} else {
+		c.anchor, c.months = c.start(period), 0
+	}
+	c.every, c.first = every, period
+	return c
+}
 
 // dueDay is the date that the gateway holds. For a day of the month that it does not take,
 // that is the 1st of the next month, whose window covers the days before it.

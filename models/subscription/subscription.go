@@ -33,7 +33,7 @@ const (
 	Active     Status = "active"
 	// PastDue is in the grace period, and still a member.
 	PastDue Status = "past_due"
-	// Unpaid is past the grace period, but cannot end: a charge is in doubt, or none was ever tried.
+	// Unpaid is no longer a member, but has not ended: a charge is in doubt, none was ever tried, or there is still time to pay by hand.
 	Unpaid Status = "unpaid"
 	Ended  Status = "ended"
 )
@@ -123,9 +123,9 @@ type State struct {
 	Automatic   bool
 
 	StartedAt *time.Time
-	// Anchor is the start of the period numbered AnchorPeriod. It moves only when the length of a period does.
-	Anchor       *time.Time
-	AnchorPeriod int
+	// The period numbered AnchorPeriod starts AnchorMonths after Anchor, which moves only for a change to or from a plan counted in days.
+	Anchor                     *time.Time
+	AnchorPeriod, AnchorMonths int
 	// EntitledFrom is later than the start only after a refund of the running period.
 	EntitledFrom *time.Time
 	// PaidFrom and PaidUntil bound the latest paid period, or the trial.
@@ -155,6 +155,8 @@ type Due struct {
 	NoticedAt *time.Time
 	// ReviewSince is set while staff must find out whether it has been charged elsewhere.
 	ReviewSince *time.Time
+	// PayBy is how long it can still be paid by hand, after doubt about a deduction kept the buyer from paying.
+	PayBy *time.Time
 }
 
 // Period is one settled period.

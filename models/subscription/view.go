@@ -42,7 +42,7 @@ func (s *Service) Dossier(ctx context.Context, sub *Subscription) (Dossier, erro
 func (d Dossier) calendar(now time.Time) calendar {
 	dates := calendar{Policy: d.policy, every: d.Next.Every, anchor: now.Add(time.Duration(d.TrialDays) * day), first: 1, trial: d.TrialDays > 0}
 	if d.Anchor != nil {
-		dates.anchor, dates.first = *d.Anchor, d.AnchorPeriod
+		dates.anchor, dates.first, dates.months = *d.Anchor, d.AnchorPeriod, d.AnchorMonths
 	}
 	return dates
 }
