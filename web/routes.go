@@ -28,7 +28,7 @@ const get, post = http.MethodGet, http.MethodPost
 func ConsoleRoutes(h *console.Handler) []Route {
 	return slices.Concat(
 		orderRoutes(h), refundRoutes(h), dayRoutes(h), discrepancyRoutes(h), invoiceRoutes(h),
-		usageRoutes(h), billRoutes(h), relayRoutes(h), staffRoutes(h), settingRoutes(h),
+		standingRoutes(h), usageRoutes(h), billRoutes(h), relayRoutes(h), staffRoutes(h), settingRoutes(h),
 	)
 }
 

@@ -130,6 +130,8 @@ func pageOfOnlyHit(found desk.Findings) string {
 		return pages.CustomerPath(found.Customers[0].Holder)
 	case len(found.Usage) == 1:
 		return pages.UsageEventPath(found.Usage[0].MerchantID, found.Usage[0].EventID)
+	case len(found.Arrangements) == 1:
+		return pages.ArrangementPath(found.Arrangements[0].ID)
 	case len(found.Holds) == 1:
 		return pages.HoldPath(found.Holds[0].MerchantID, found.Holds[0].ID)
 	}
@@ -142,6 +144,8 @@ func (h *Handler) exportFindings(p *params, found desk.Findings) error {
 		switch {
 		case len(found.Refunds) > 0:
 			return sendExport(h, p, pages.RefundListSheet, desk.These(found.Refunds))
+		case len(found.Arrangements) > 0:
+			return sendExport(h, p, pages.MixedArrangementSheet, desk.These(found.Arrangements))
 		case len(found.Customers) > 0:
 			return sendExport(h, p, pages.CustomerSheet, desk.These(found.Customers))
 		case len(found.Usage) > 0:

@@ -49,6 +49,8 @@ type Customer struct {
 	Balances  []ledger.Balance
 	Unpriced  []Unpriced
 	HasOrders bool
+	// Arrangements has the latest MaxHeld of each kind.
+	Arrangements []Arrangement
 	// Waiting is oldest first, and Notes newest first.
 	Waiting []ApprovalRow
 	Notes   []support.Note
@@ -72,7 +74,7 @@ func heldBy(query *gorm.DB, holder ledger.Holder) *gorm.DB {
 	return query.Where("merchant_id = ? AND customer = ?", holder.MerchantID, holder.Customer)
 }
 
-// Customer reads a customer who has an order, a balance or usage. Any other name is taken for a slip, which must not be given credit.
+// Customer reads a customer who has an order, a balance, usage or an Arrangement. Any other name is taken for a slip, which must not be given credit.
 func (d *Desk) Customer(ctx context.Context, merchant *account.Merchant, name ledger.Customer) (*Customer, error) {
 	if name.Validate() != nil {
 		return nil, errNoCustomer
@@ -92,7 +94,10 @@ func (d *Desk) Customer(ctx context.Context, merchant *account.Merchant, name le
 			heldBy(tx.Table("balances"), found.Holder).Order("unit").Find(&found.Balances).Error,
 			heldBy(tx.DB, found.Holder).Order("at DESC, id").Limit(maxRecords+1).Find(&found.Notes).Error,
 		)
-		if err == nil && len(ordered)+len(used)+len(found.Balances) == 0 {
+		if err == nil {
+			found.Arrangements, err = arrangementsWhere(tx, d.clock.Now(), arrangementsByHolder, map[string]any{"merchant": merchant.ID, "customer": name, "limit": MaxHeld})
+		}
+		if err == nil && len(ordered)+len(used)+len(found.Balances)+len(found.Arrangements) == 0 {
 			return nil, errNoCustomer
 		}
 		found.HasOrders = len(ordered) > 0

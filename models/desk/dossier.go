@@ -56,6 +56,8 @@ type Dossier struct {
 	// UsageBill is nil unless the order is for one. PaidOff is then the entry that cleared what was owed, if this order did.
 	UsageBill *OrderedBill
 	PaidOff   []ledger.Entry
+	// Origin is nil unless the order was made for an Arrangement.
+	Origin *Origin
 	// Abridged means that older records were left out. The lists of the console have them.
 	Abridged bool
 	// GrantLost means that the order was delivered, but the ledger lacks its grant. Order.DeliveredAt is then nil.
@@ -80,7 +82,7 @@ func (d *Desk) dossier(tx *store.Tx, id payment.OrderID) (*Dossier, error) {
 		return nil, err
 	}
 	file := &Dossier{Order: *order, Now: d.clock.Now()}
-	if err := errors.Join(file.gather(tx), file.gatherBill(tx)); err != nil {
+	if err := errors.Join(file.gather(tx), file.gatherBill(tx), file.gatherOrigin(tx)); err != nil {
 		return nil, err
 	}
 	file.believeLedger()

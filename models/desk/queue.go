@@ -38,10 +38,19 @@ const (
 	UnknownUsage TaskKind = "model_call"
 	// FaultyProvider is a model provider that refuses calls until a person acts.
 	FaultyProvider TaskKind = "provider"
+	// PeriodInReview is a subscription whose period may have been charged elsewhere.
+	PeriodInReview TaskKind = "subscription"
+	// StuckChallenge is paid and never redeemed, or redeemed with its fulfilment unconfirmed. Its Reason is a ChallengeStatus.
+	StuckChallenge TaskKind = "challenge"
+	// StuckAgreement has ended here, and the gateway has not confirmed it.
+	StuckAgreement TaskKind = "agreement"
 )
 
 // TaskKinds lists every TaskKind.
-var TaskKinds = []TaskKind{StuckOrder, OpenDiscrepancy, MissingBill, OpenRefund, ReversalDue, UnratedUsage, UnknownUsage, FaultyProvider, FaultyChannel, FailingWebhook}
+var TaskKinds = []TaskKind{
+	StuckOrder, OpenDiscrepancy, MissingBill, OpenRefund, ReversalDue, PeriodInReview, StuckChallenge, StuckAgreement,
+	UnratedUsage, UnknownUsage, FaultyProvider, FaultyChannel, FailingWebhook,
+}
 
 const (
 	// MaxCount is where counting stops, so that a flood of work cannot slow every page.
@@ -50,6 +59,10 @@ const (
 	failingFromTry = 3
 	// A try this long overdue will not come: the merchant no longer has a webhook URL.
 	abandonedAfter = time.Hour
+	// unconfirmedFor is how long the engine has to get a fulfilment or an unsigning confirmed by itself.
+	unconfirmedFor = time.Hour
+	// challengeKept is how long after its expiry a challenge stays in the queue, since staff may rightly leave it as it is.
+	challengeKept = 7 * 24 * time.Hour
 )
 
 // taskSources select each kind's tasks, in the columns of taskColumns.
@@ -73,6 +86,15 @@ var taskSources = map[TaskKind]string{
 		WHERE (covered_until >= (day + 1)::timestamp AT TIME ZONE 'Asia/Shanghai') IS NOT TRUE AND overdue_at <= @now
 		AND NOT EXISTS (SELECT FROM sign_offs s WHERE s.channel_id = recon_days.channel_id AND s.day = recon_days.day)`,
 	ReversalDue: `SELECT order_id, since, '', order_id, merchant_id, '', amount, currency, '' FROM reversals_due`,
+	PeriodInReview: `SELECT s.id, review_since, '', s.order_id, s.merchant_id, subscription_no, amount, currency, s.customer
+		FROM subscriptions s JOIN orders o ON o.id = s.order_id WHERE review_since IS NOT NULL`,
+	// The first conditions are those of the index orders_unfulfilled.
+	StuckChallenge: `SELECT c.id, coalesce(redeemed_at, expires_at), CASE WHEN redeemed_at IS NULL THEN 'paid' ELSE 'redeemed' END,
+		o.id, o.merchant_id, '', amount, currency, resource_id FROM orders o JOIN challenges c ON c.order_id = o.id
+		WHERE purpose_kind = 'challenge' AND status = 'paid' AND fulfilled_at IS NULL AND expires_at > @forgotten
+		AND (redeemed_at IS NULL AND expires_at <= @now OR redeemed_at <= @overdue )`,
+	StuckAgreement: `SELECT id, ended_at, '', '', merchant_id, no, 0, '', trim(customer || ' ' || last_code)
+		FROM agreements WHERE status = 'ending' AND ended_at <= @overdue `,
 	// The names are hashed, as together they can be too long for a page's address.
 	UnratedUsage: `SELECT md5(concat_ws(chr(31), merchant_id, model, meter)), oldest, '', '', merchant_id, model, 0, '', meter
 		FROM ` + unratedMeters + ` WHERE NOT ` + meterIsPriced,
@@ -178,7 +200,10 @@ type Queue struct {
 
 func (d *Desk) taskArgs() map[string]any {
 	now := d.clock.Now()
-	return map[string]any{"now": now, "abandoned": now.Add(-abandonedAfter), "failing": failingFromTry}
+	return map[string]any{
+		"now": now, "abandoned": now.Add(-abandonedAfter), "failing": failingFromTry,
+		"overdue": now.Add(-unconfirmedFor), "forgotten": now.Add(-challengeKept),
+	}
 }
 
 // eachKind joins one SELECT for each kind; format is given the kind and its tasks as a table.

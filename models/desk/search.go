@@ -22,12 +22,14 @@ const Nearby = 5 * time.Minute
 type Findings struct {
 	Clues  Clues
 	Orders Page[OrderRow]
-	// Customers are those with a name searched for, once for each merchant where they have an order or a balance.
+	// Customers are those with a name searched for, once for each merchant where they have an order, a balance or an Arrangement.
 	Customers []CustomerRow
 	Refunds   []RefundRow
 	// Usage has the first entry of each event with an id searched for.
 	Usage []UsageRow
 	Holds []MerchantHold
+	// Arrangements have a number searched for, or a purchase or notification with one.
+	Arrangements []Arrangement
 	// Event is a webhook's event, with no order, whose id was searched for.
 	Event webhook.EventID
 	// Request is a request, other than a refund, or a gift whose id was searched for.
@@ -40,7 +42,7 @@ type Findings struct {
 	Discrepancies []DiscrepancyRow
 }
 
-// Search finds orders and refunds by any of their numbers, usage and holds by id and customers by name, or else orders by amount and day.
+// Search finds orders, refunds and arrangements by any of their numbers, usage and holds by id and customers by name, or else orders by amount and day.
 func (d *Desk) Search(ctx context.Context, text string, at Cursor) (Findings, error) {
 	clues := ParseClues(text, d.clock.Now())
 	return read(ctx, d, func(tx *store.Tx) (found Findings, err error) {
@@ -49,7 +51,7 @@ func (d *Desk) Search(ctx context.Context, text string, at Cursor) (Findings, er
 			if len(terms) == 0 {
 				continue
 			}
-			if matched, err := found.byName(tx, terms, at); matched || err != nil {
+			if matched, err := found.byName(tx, terms, at, d.clock.Now()); matched || err != nil {
 				return found, err
 			}
 		}
@@ -62,7 +64,7 @@ func (d *Desk) Search(ctx context.Context, text string, at Cursor) (Findings, er
 
 // Hits counts the records that a number or a name found.
 func (f Findings) Hits() int {
-	return len(f.Orders.Rows) + len(f.Customers) + len(f.Refunds) + len(f.Usage) + len(f.Holds)
+	return len(f.Orders.Rows) + len(f.Customers) + len(f.Refunds) + len(f.Usage) + len(f.Holds) + len(f.Arrangements)
 }
 
 // OnlyOrder reports whether the search found one order, and no customer but that order's own.
@@ -71,8 +73,11 @@ func (f Findings) OnlyOrder() bool {
 		!slices.ContainsFunc(f.Customers, func(c CustomerRow) bool { return c.Holder != f.Orders.Rows[0].Holder() })
 }
 
-func (f *Findings) byName(tx *store.Tx, terms []string, at Cursor) (matched bool, err error) {
+func (f *Findings) byName(tx *store.Tx, terms []string, at Cursor, now time.Time) (matched bool, err error) {
 	args := map[string]any{"terms": terms}
+	if f.Arrangements, err = arrangementsWhere(tx, now, arrangementsByTerms, args); err != nil {
+		return false, err
+	}
 	var ids []payment.OrderID
 	err = errors.Join(
 		tx.Raw(`SELECT id FROM orders WHERE id IN @terms OR order_no IN @terms OR out_trade_no IN @terms OR status_token IN @terms
@@ -85,6 +90,8 @@ func (f *Findings) byName(tx *store.Tx, terms []string, at Cursor) (matched bool
 			UNION SELECT reference FROM ledger_entries WHERE reference IN @terms AND kind = 'goodwill' LIMIT 1`, args).Scan(&f.Request).Error,
 		tx.Raw(`SELECT term AS customer, merchants.id AS merchant_id, name AS merchant FROM unnest(string_to_array(?, chr(31))) AS term, merchants,
 			LATERAL ((SELECT FROM orders WHERE customer = term AND merchant_id = merchants.id ORDER BY customer, merchant_id, seq LIMIT 1)
+				UNION ALL SELECT FROM agreements WHERE customer = term AND merchant_id = merchants.id
+				UNION ALL SELECT FROM subscriptions WHERE customer = term AND merchant_id = merchants.id
 				UNION ALL SELECT FROM balances WHERE customer = term AND merchant_id = merchants.id LIMIT 1) AS known
 			ORDER BY term, name`, strings.Join(terms, "\x1f")).Scan(&f.Customers).Error,
 		// A draft's number is its trade's, which stands for the order.

@@ -13,9 +13,11 @@ type Topic struct {
 	Event      webhook.EventID    `json:"-"`
 	Type       webhook.EventType  `json:"-"`
 	MerchantID account.MerchantID `json:"-"`
-	// ID is the bill's or the hold's. A balance has none.
+	// ID is that of the bill, hold, purchase or Arrangement. A balance has none.
 	ID       string          `json:"id"`
 	Customer ledger.Customer `json:"customer"`
+	// MandateID is a purchase's.
+	MandateID ArrangementID `json:"mandate_id"`
 }
 
 // TopicOf reads an event's topic from its body.

@@ -14,15 +14,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"payonce/handlers"
+	"payonce/models/agreement"
 	"payonce/models/approval"
 	"payonce/models/audit"
+	"payonce/models/clock"
 	"payonce/models/desk"
 	"payonce/models/gateway"
 	"payonce/models/ledger"
+	"payonce/models/mandate"
 	"payonce/models/payment"
 	"payonce/models/recon"
 	"payonce/models/refund"
 	"payonce/models/staff"
+	"payonce/models/subscription"
+	"payonce/models/topup"
 	"payonce/models/usage"
 	"payonce/models/webhook"
 )
@@ -71,6 +76,20 @@ func refusalKeys() (ids []ID) {
 	return ids
 }
 
+func standingKeys() []ID {
+	action := func(what webhook.EventType) ID { return Of(audit.Action(what)) }
+	return slices.Concat(
+		explained(desk.ArrangementKinds...), explained(desk.Interventions...), explained(desk.PlanStates...), keys(Of, desk.Situations...),
+		keys(Of, desk.ChallengeStatuses...), explained(gateway.AgreementKinds...), explained(clock.Days, clock.Months),
+		keys(Of, agreement.Statuses...), keys(Of, agreement.EndReasons...), keys(Of, topup.Statuses...), keys(Of, topup.PauseReasons...),
+		keys(Of, subscription.Statuses...), keys(Of, subscription.EndReasons...), keys(Of, subscription.Automatic, subscription.Manual),
+		explained(subscription.Findings...), explained(subscription.AtPeriodEnd, subscription.AtOnce),
+		keys(Of, subscription.ActionAddPlan, subscription.ActionRetirePlan),
+		keys(Of, mandate.Statuses...), keys(Of, mandate.Periods...), keys(Of, mandate.Awaiting, mandate.Declined, mandate.Lapsed),
+		keys(action, slices.Concat(agreement.Happenings, subscription.Happenings, topup.Happenings, mandate.Happenings)...),
+	)
+}
+
 func TestEveryEnumValueHasAMessage(t *testing.T) {
 	known := placeholders(t, Chinese)
 	for _, id := range slices.Concat(
@@ -91,7 +110,7 @@ func TestEveryEnumValueHasAMessage(t *testing.T) {
 		keys(Of, usage.Kinds...), keys(Of, usage.HoldStatuses...), keys(Of, desk.PriceStates...),
 		keys(Of, usage.ActionPrice, usage.ActionCorrect, usage.ActionIssue, ledger.ActionTerms),
 		explained(desk.Eligibilities...), explained(desk.Likenesses...),
-		keys(Of, approval.Kinds...), keys(Of, approval.Statuses...), keys(Of, approval.Overtakings...), refusalKeys(),
+		keys(Of, approval.Kinds...), keys(Of, approval.Statuses...), keys(Of, approval.Overtakings...), refusalKeys(), standingKeys(),
 		explained(gateway.TradeAbsent, gateway.TradeOffered, gateway.TradeWaiting, gateway.TradePaid, gateway.TradeClosed),
 		explained(gateway.Operations...), explained(gateway.Outcomes...), explained(payment.Attentions...),
 		explained(payment.DiscrepancyKinds...), explained(desk.Moneys...), explained(desk.Stages...),

@@ -377,11 +377,11 @@ func attemptContent(attempt *payment.Attempt) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Payload("attempts.request", string(attempt.Content)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = payload(ctx, "attempts.request", string(attempt.Content)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Payload("attempts.reply", attempt.Reply).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = payload(ctx, "attempts.reply", attempt.Reply).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -273,6 +273,15 @@ func taskWords(ctx context.Context, task desk.Task) (glyph ui.Glyph, title, advi
 		return ui.Return, msg.Name(ctx, task.Trouble()), msg.T(ctx, msg.DetailOf(task.Trouble()))
 	case desk.ReversalDue:
 		return ui.Paper, msg.T(ctx, "home.invoice"), msg.T(ctx, "home.invoice_advice")
+	case desk.PeriodInReview:
+		return ui.Cycle, msg.T(ctx, "standing.task_review"), msg.T(ctx, "standing.task_review_advice")
+	case desk.StuckChallenge:
+		if desk.ChallengeStatus(task.Reason) == desk.ChallengePaid {
+			return ui.Lock, msg.T(ctx, "standing.task_unredeemed"), msg.T(ctx, "standing.task_unredeemed_advice")
+		}
+		return ui.Lock, msg.T(ctx, "standing.task_unfulfilled"), msg.T(ctx, "standing.task_unfulfilled_advice")
+	case desk.StuckAgreement:
+		return ui.Pen, msg.T(ctx, "standing.task_ending"), msg.T(ctx, "standing.task_ending_advice")
 	case desk.UnratedUsage:
 		return ui.Tag, msg.T(ctx, "home.unrated"), msg.T(ctx, "home.unrated_advice")
 	case desk.UnknownUsage:
@@ -295,6 +304,8 @@ func taskPath(task desk.Task) string {
 		return RefundPath(task.Refund())
 	case task.Kind == desk.OpenDiscrepancy:
 		return DiscrepanciesPath + "/" + task.Key
+	case task.Kind == desk.PeriodInReview, task.Kind == desk.StuckChallenge, task.Kind == desk.StuckAgreement:
+		return ArrangementPath(task.Key)
 	case task.Kind == desk.MissingBill:
 		return DayPath(task.Bill())
 	case task.Kind == desk.UnknownUsage, task.Kind == desk.FaultyProvider:
@@ -343,7 +354,7 @@ func task(task desk.Task, now time.Time) templ.Component {
 		var templ_7745c5c3_Var10 string
 		templ_7745c5c3_Var10, templ_7745c5c3_Err = templruntime.NewAttributeExpression(taskPath(task)).ResolveURL(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 143, Col: 31}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 154, Col: 31}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var10)
 		if templ_7745c5c3_Err != nil {
@@ -356,7 +367,7 @@ func task(task desk.Task, now time.Time) templ.Component {
 		var templ_7745c5c3_Var11 string
 		templ_7745c5c3_Var11, templ_7745c5c3_Err = templ.JoinStringErrs(title)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 143, Col: 41}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 154, Col: 41}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var11))
 		if templ_7745c5c3_Err != nil {
@@ -369,7 +380,7 @@ func task(task desk.Task, now time.Time) templ.Component {
 		var templ_7745c5c3_Var12 string
 		templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(advice)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 144, Col: 14}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 155, Col: 14}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 		if templ_7745c5c3_Err != nil {
@@ -397,7 +408,7 @@ func task(task desk.Task, now time.Time) templ.Component {
 		var templ_7745c5c3_Var13 string
 		templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(task.Merchant)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 151, Col: 25}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 162, Col: 25}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 		if templ_7745c5c3_Err != nil {
@@ -415,7 +426,7 @@ func task(task desk.Task, now time.Time) templ.Component {
 			var templ_7745c5c3_Var14 string
 			templ_7745c5c3_Var14, templ_7745c5c3_Err = templ.JoinStringErrs(task.Subject)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 153, Col: 25}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 164, Col: 25}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var14))
 			if templ_7745c5c3_Err != nil {
@@ -457,7 +468,7 @@ func task(task desk.Task, now time.Time) templ.Component {
 		var templ_7745c5c3_Var15 string
 		templ_7745c5c3_Var15, templ_7745c5c3_Err = templruntime.NewAttributeExpression(ui.Stamp(task.Since)).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 166, Col: 52}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 177, Col: 52}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var15)
 		if templ_7745c5c3_Err != nil {
@@ -470,7 +481,7 @@ func task(task desk.Task, now time.Time) templ.Component {
 		var templ_7745c5c3_Var16 string
 		templ_7745c5c3_Var16, templ_7745c5c3_Err = templ.JoinStringErrs(ui.Age(ctx, now.Sub(task.Since)))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 166, Col: 89}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/pages/home.templ`, Line: 177, Col: 89}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var16))
 		if templ_7745c5c3_Err != nil {

@@ -162,10 +162,14 @@ func decisionWords(ctx context.Context, decision approval.Decision) string {
 
 // payerOf is the buyer's account, as much of it as the visitor's role may see.
 func payerOf(ctx context.Context, receipt *payment.Receipt) string {
+	return maskedPayer(ctx, receipt.Payer)
+}
+
+func maskedPayer(ctx context.Context, payer string) string {
 	if ui.Can(ctx, staff.SeePayers) {
-		return receipt.Payer
+		return payer
 	}
-	return gateway.MaskAccount(receipt.Payer)
+	return gateway.MaskAccount(payer)
 }
 
 func receiptPath(receipt *payment.Receipt, action string) string {

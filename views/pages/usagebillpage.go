@@ -224,8 +224,11 @@ var billOrderWords = map[msg.ID]msg.ID{
 
 // wordedFor returns the form of a message that is true of this order.
 func wordedFor(order *payment.Order, id msg.ID) msg.ID {
-	if order.Purpose.Kind != usage.ForBill {
+	switch order.Purpose.Kind {
+	case "":
 		return id
+	case usage.ForBill:
+		return cmp.Or(billOrderWords[id], id)
 	}
-	return cmp.Or(billOrderWords[id], id)
+	return cmp.Or(arrangementOrderWords[id], id)
 }

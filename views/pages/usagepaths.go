@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"payonce/models/account"
+	"payonce/models/challenge"
 	"payonce/models/desk"
 	"payonce/models/ledger"
 	"payonce/models/usage"
@@ -81,6 +82,10 @@ func topicPath(topic desk.Topic) string {
 	switch {
 	case strings.HasPrefix(string(topic.Type), "bill."):
 		return UsageBillPath(usage.BillID(topic.ID))
+	case topic.MandateID != "":
+		return ArrangementPath(topic.MandateID)
+	case isHappening(topic.Type), topic.Type == challenge.EventRedeemed:
+		return ArrangementPath(topic.ID)
 	case topic.Type == usage.EventHoldExpired:
 		return HoldPath(topic.MerchantID, usage.HoldID(topic.ID))
 	case topic.Type == ledger.EventLow:

@@ -222,7 +222,7 @@ func webhookEvent(event *webhook.Event) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Payload("webhooks.body", event.Body).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = payload(ctx, "webhooks.body", event.Body).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -314,11 +314,11 @@ func deliveryContent(delivery *desk.DeliveryRow) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Payload("webhooks.body", delivery.Body).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = payload(ctx, "webhooks.body", delivery.Body).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Payload("webhooks.reply", delivery.Reply).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = payload(ctx, "webhooks.reply", delivery.Reply).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -34,6 +34,14 @@ var navigation = []navGroup{
 		{"/orders", "orders.title", Receipt, staff.ViewRecords, nil},
 		{"/refunds", "refunds.title", Return, staff.ViewRecords, []desk.TaskKind{desk.OpenRefund}},
 	}},
+	{"standing.group", []navItem{
+		{"/subscriptions", msg.Of(desk.Subscriptions), Cycle, staff.ViewRecords, []desk.TaskKind{desk.PeriodInReview}},
+		{"/plans", "plans.title", Layers, staff.ViewRecords, nil},
+		{"/auto-top-ups", msg.Of(desk.TopUps), Plus, staff.ViewRecords, nil},
+		{"/mandates", msg.Of(desk.Mandates), Shield, staff.ViewRecords, nil},
+		{"/agreements", msg.Of(desk.Agreements), Pen, staff.ViewRecords, []desk.TaskKind{desk.StuckAgreement}},
+		{"/payment-challenges", msg.Of(desk.Challenges), Lock, staff.ViewRecords, []desk.TaskKind{desk.StuckChallenge}},
+	}},
 	{"layout.group_usage", []navItem{
 		{"/usage", "usage.title", Bars, staff.ViewRecords, []desk.TaskKind{desk.UnratedUsage}},
 		{"/model-calls", "calls.title", Spark, staff.ViewRecords, []desk.TaskKind{desk.UnknownUsage, desk.FaultyProvider}},

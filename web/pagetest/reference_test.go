@@ -33,7 +33,10 @@ func TestTheReferenceCoversTheAPI(t *testing.T) {
 		}
 	}
 	for _, operation := range []string{document.Webhooks["event"]["post"].OperationID, "object-Feed"} {
-		assert.Equal(t, []string{"OrderEvent", "RefundEvent", "BalanceEvent", "HoldEvent", "BillEvent"}, shown.texts("#"+operation+" a"), operation)
+		assert.Equal(t, []string{
+			"OrderEvent", "RefundEvent", "BalanceEvent", "HoldEvent", "BillEvent",
+			"AgreementEvent", "SubscriptionEvent", "TopUpEvent", "MandateEvent", "PurchaseEvent", "ChallengeEvent",
+		}, shown.texts("#"+operation+" a"), operation)
 	}
 	assert.Contains(t, shown.texts("pre")[0], "order_no", "a newcomer starts by making an order")
 	assert.Contains(t, shown.text("#object-OrderEvent"), "webhook-id")

@@ -74,6 +74,7 @@ func newEstate(t *testing.T) estate {
 	e.addUsage()
 	e.addUsageBill()
 	e.addModelCall()
+	e.addArrangements()
 	return e
 }
 
@@ -201,6 +202,7 @@ func TestEveryRouteWithAMemberOfAnotherMerchant(t *testing.T) {
 
 	for _, text := range []string{
 		"secret-order", "secret-customer", "secret-stray", secondTrade, e.records[":id"], e.records[":event"], e.records[":refund"], e.records[":request"], e.records[":gift"],
+		"secret-subscriber", "secret-challenge", e.records[":sub"], e.records[":top"], e.records[":mnd"], e.read("SELECT min(no) FROM agreements"),
 		"19.90 today", "today",
 		e.read("SELECT min(id) FROM attempts"), e.read("SELECT min(id) FROM notifications"), e.read("SELECT min(status_token) FROM orders"),
 	} {
