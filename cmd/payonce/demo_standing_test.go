@@ -51,6 +51,7 @@ func (n *newcomer) checkCounters() {
 
 	n.run(shop.ToppingUp, shop.OfferTopUp, shop.SignTopUp, shop.UseCredits)
 	n.await(shop.ToppingUp.Path(), "#balance", "1,100 credits")
+	assert.Equal(n.t, "0 credits", n.run(shop.ToppingUp, shop.UseUp).Find("#balance").Text(), "the next top-up waits for the cool-down")
 
 	assert.Contains(n.t, n.run(shop.Delegating, shop.OfferMandate, shop.BuySmall).Find("#calls").Text(), "mandate_not_active")
 	looped := n.run(shop.Delegating, shop.ConfirmMandate, shop.BuySmall, shop.BuyLarge, shop.BuyInLoop)

@@ -54,6 +54,7 @@ const (
 	OfferTopUp Errand = "offer_top_up"
 	SignTopUp  Errand = "sign_top_up"
 	UseCredits Errand = "use_credits"
+	UseUp      Errand = "use_up"
 
 	OfferMandate   Errand = "offer_mandate"
 	ConfirmMandate Errand = "confirm_mandate"
@@ -169,7 +170,7 @@ func (s Standing) topUpErrands() []Errand {
 	case s.TopUp.Status == topup.Pending:
 		return []Errand{SignTopUp}
 	}
-	return []Errand{UseCredits}
+	return []Errand{UseCredits, UseUp}
 }
 
 func (s Standing) agentErrands() []Errand {
@@ -216,5 +217,5 @@ var consoleLists = map[Counter][]consoleList{
 	Subscribing: {"subscriptions", "plans", "agreements"},
 	ToppingUp:   {"auto-top-ups", "agreements"},
 	Delegating:  {"mandates", "agreements"},
-	Challenging: {"challenges"},
+	Challenging: {"payment-challenges"},
 }

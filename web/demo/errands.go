@@ -78,6 +78,7 @@ var errands = map[shop.Errand]func(errand, context.Context) error{
 	shop.OfferTopUp: errand.offerTopUp,
 	shop.SignTopUp:  errand.signTopUp,
 	shop.UseCredits: errand.useCredits,
+	shop.UseUp:      errand.useUp,
 
 	shop.OfferMandate:   errand.offerMandate,
 	shop.ConfirmMandate: errand.confirmMandate,
@@ -180,10 +181,19 @@ func (e errand) signTopUp(ctx context.Context) error {
 	return withNewest(ctx, e, topUpsPath, func(t *topup.TopUpView) error { return e.sign(ctx, &t.Agreement) })
 }
 
-// useCredits reports 400 credits' worth of images.
-func (e errand) useCredits(ctx context.Context) error {
+func (e errand) useCredits(ctx context.Context) error { return e.drawImages(ctx, 400/imagePrice) }
+
+func (e errand) useUp(ctx context.Context) error {
+	left, err := e.credit(ctx, e.customer)
+	if err != nil {
+		return err
+	}
+	return e.drawImages(ctx, max(1, left.IntPart()/imagePrice))
+}
+
+func (e errand) drawImages(ctx context.Context, count int64) error {
 	_, err := post[api.UsageResults](ctx, e.api, "/v1/usage-events", api.UsageEvents{Events: []usage.Event{{
-		ID: usage.EventID(e.number("U")), Customer: e.customer, Model: imageModel, Measure: usage.Measure{Quantities: usage.Quantities{"images": 20}},
+		ID: usage.EventID(e.number("U")), Customer: e.customer, Model: imageModel, Measure: usage.Measure{Quantities: usage.Quantities{"images": count}},
 	}}})
 	return err
 }

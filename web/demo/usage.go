@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	"payonce/models/gateway"
@@ -22,6 +23,8 @@ const (
 	liteModel  usage.Model = "demo-lite"
 	proModel   usage.Model = "demo-pro"
 	imageModel usage.Model = "demo-image"
+	// imagePrice is in credits.
+	imagePrice = 20
 	// newModel has no price, so its usage waits for one.
 	newModel usage.Model = "demo-preview"
 
@@ -37,7 +40,7 @@ var samplePrices = []usage.PriceRequest{
 	{Model: proModel, Meter: usage.InputTokens, Amount: "2"},
 	{Model: proModel, Meter: usage.CachedInputTokens, Amount: "0.4"},
 	{Model: proModel, Meter: usage.OutputTokens, Amount: "10"},
-	{Model: imageModel, Meter: "images", Amount: "20", Per: new(int64(1))},
+	{Model: imageModel, Meter: "images", Amount: ledger.Quantity(strconv.Itoa(imagePrice)), Per: new(int64(1))},
 }
 
 // user is a sample customer, with how many calls they make on a busy day.

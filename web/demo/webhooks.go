@@ -21,7 +21,7 @@ import (
 const (
 	webhookPath     = shop.Path + "/webhooks"
 	maxWebhookBytes = 64 << 10
-	keptWebhooks    = 15
+	keptWebhooks    = 10
 )
 
 // inbox is the demo merchant's webhook endpoint. It accepts only what is rightly signed.
