@@ -60,6 +60,12 @@ func (p Subscription) inDoubt() bool { return p.Sub.OrderOpen && p.latest().Stag
 
 func (p Subscription) lapsed() bool { return p.Sub.PaidUntil != nil && !p.Now.Before(*p.Sub.PaidUntil) }
 
+// trialOver reports whether the trial has run out and its first charge, which is not late, is still to come.
+func (p Subscription) trialOver() bool {
+	s := p.Sub
+	return p.lapsed() && s.Status == subscription.Trialing && s.Automatic && s.EntitledUntil(p.Now) != nil
+}
+
 func (p Subscription) awaitsTrial() bool {
 	return p.Sub.Status == subscription.Incomplete && p.Sub.TrialDays > 0
 }
@@ -67,7 +73,7 @@ func (p Subscription) awaitsTrial() bool {
 // mayPay reports whether to offer payment by hand: never beside a doubt, nor before a deduction has had its turn.
 func (p Subscription) mayPay() bool {
 	s := p.Sub
-	return s.Payable(p.Now) && !s.OrderOpen && !p.InReview() && (s.NextChargeAt == nil || s.Deductions > 0 || p.lapsed())
+	return s.Payable(p.Now) && !s.OrderOpen && !p.InReview() && (s.NextChargeAt == nil || s.Deductions > 0 || (p.lapsed() && !p.trialOver()))
 }
 
 // payingEarly reports whether the period is so far off that a button in plain view would be pressed by mistake.
@@ -89,7 +95,7 @@ func (p Subscription) state() state {
 		return state{ui.Busy, "mysub.incomplete"}
 	case s.EntitledUntil(p.Now) == nil && p.lapsed():
 		return state{ui.Warn, "mysub.unpaid"}
-	case p.lapsed():
+	case p.lapsed() && !p.trialOver():
 		return state{ui.Warn, "mysub.past_due"}
 	case s.Status == subscription.Trialing:
 		return state{ui.Good, "mysub.trialing"}
@@ -111,6 +117,8 @@ func (p Subscription) membership() msg.ID {
 		return "mysub.trial_terms"
 	case s.PaidUntil == nil:
 		return "mysub.starts_when_paid"
+	case p.trialOver():
+		return "mysub.trial_over"
 	case p.lapsed() && s.EntitledUntil(p.Now) != nil:
 		return "mysub.grace"
 	case p.lapsed():
@@ -208,7 +216,7 @@ func (p Subscription) say(ctx context.Context, id msg.ID) string {
 	args := msg.Args{
 		"Merchant": p.Merchant, "Plan": s.Next.Name, "Amount": price(s.Next.Amount), "Every": every(ctx, s.Next.Every),
 		"Until": minuteOf(s.PaidUntil), "Grace": minuteOf(s.GraceUntil), "From": minuteOf(s.EntitledFrom), "Ended": minuteOf(s.EndedAt),
-		"ChargeAt": minuteOf(s.NextChargeAt), "Start": minuteOf(p.NextStart),
+		"ChargeAt": minuteOf(s.NextChargeAt), "Start": minuteOf(p.NextStart), "PayBy": minuteOf(s.PayBy),
 		"Days": strconv.Itoa(s.TrialDays), "TrialEnd": day(p.Now.AddDate(0, 0, s.TrialDays)),
 	}
 	if last := p.latest(); last.Order != nil {

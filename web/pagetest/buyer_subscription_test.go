@@ -282,3 +282,31 @@ func TestAnActionThatBreaksOrComesFromElsewhereCancelsNothing(t *testing.T) {
 	assert.Equal(t, "Your subscription is active", shown.text("h1"))
 	assert.Equal(t, agreement.Active, w.Subscription(sub.ID).Agreement.Status)
 }
+
+func TestATrialThatEndsAtNightIsNotOverdue(t *testing.T) {
+	w := newWorld(t)
+	plan, buyer := apptest.Monthly("pro"), stranger(t, w.URL)
+	plan.TrialDays = 7
+	w.Advance(14 * time.Hour)
+	sub := offerSubscription(w, plan, "")
+	w.Sign(*sub.Agreement)
+	w.Advance(7*apptest.Day + time.Hour)
+	shown := buyer.open(sub.StatusURL)
+	assert.Equal(t, "You are on a free trial", shown.text("h1"))
+	assert.Equal(t, "Next charge: 19.90 CNY on 2026-06-25 07:00", shown.text("#next-charge"))
+	assert.Zero(t, shown.Find(payForm).Length())
+}
+
+func TestAfterALongDoubtTheBuyerIsToldHowLongTheyCanPay(t *testing.T) {
+	w := newWorld(t)
+	sub := w.Subscribe("u")
+	mend := renewInDoubt(w, sub, sandbox.LoseRequest)
+	w.Advance(6 * apptest.Day)
+	mend()
+	stuck := *w.Subscription(sub.ID).OrderID
+	w.Act(stuck, "query")
+	w.Advance(time.Hour)
+	shown := stranger(t, w.URL).open(sub.StatusURL)
+	assert.Equal(t, "Your subscription is unpaid", shown.text("h1"))
+	assert.Contains(t, shown.text("#paying"), "Pay by 2026-07-24")
+}
