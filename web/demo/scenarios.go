@@ -89,7 +89,7 @@ func unannounced(fault sandbox.Fault) sandbox.Rule {
 }
 
 func scenarios() []scenario {
-	return slices.Concat(scripted, hardCases, usageScenarios, standingScenarios, everyday())
+	return slices.Concat(scripted, hardCases, usageScenarios, everyday())
 }
 
 // everyday is ordinary trade under a seeded plan of faults. The plan is dealt here, order by

@@ -57,6 +57,14 @@ func (d *Demo) seed(ctx context.Context) error {
 	if before.Seeded {
 		return nil
 	}
+	for place, s := range standingScenarios {
+		if slices.Contains(before.Played, s.name) {
+			continue
+		}
+		if err := d.playOnce(ctx, s, s.request(before.Seedings, firstStandingPlace+place)); err != nil {
+			return unlessStopped(ctx, err)
+		}
+	}
 	var plays errgroup.Group
 	for place, s := range scenarios() {
 		if slices.Contains(before.Played, s.name) || pause(ctx, seedGap) != nil {

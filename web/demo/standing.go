@@ -9,7 +9,6 @@ import (
 	"payonce/models/ledger"
 	"payonce/models/payment"
 	"payonce/models/subscription"
-	"payonce/models/topup"
 	"payonce/web/sandbox"
 )
 
@@ -17,6 +16,8 @@ const (
 	subscribers scenarioName = "subscribers"
 	// joinedDay makes the first period end yesterday, so its renewal is first tried on the day that finance signs.
 	joinedDay relativeDay = -31
+	// firstStandingPlace keeps these samples' customers apart from the others'.
+	firstStandingPlace = 400
 )
 
 // samplePlan is not monthly, so that the samples fall on the same days whatever the date.
@@ -62,9 +63,9 @@ func signMembersUp(ctx context.Context, p *play) error {
 	return p.walkTo(ctx, p.day(signedDay).Start())
 }
 
-// standingScenarios need no past.
+// standingScenarios need no past. They need prompt answers, so they are played before the rest crowd the sandbox.
 var standingScenarios = []scenario{
-	{name: "auto-top-up", steps: []step{runs(errand.offerTopUp, errand.signTopUp, errand.useCredits, errand.awaitTopUp)}},
+	{name: "auto-top-up", steps: []step{runs(errand.offerTopUp, errand.signTopUp, errand.useCredits)}},
 	{name: "mandate", steps: []step{runs(errand.offerMandate, errand.confirmMandate, errand.buySmall, errand.buyLarge, errand.buyInLoop)}},
 	{name: "challenge", steps: []step{runs(errand.askResource, errand.payChallenge, errand.redeem)}},
 }
@@ -78,17 +79,5 @@ func runs(each ...func(errand, context.Context) error) step {
 			}
 		}
 		return nil
-	}
-}
-
-func (e errand) awaitTopUp(ctx context.Context) error {
-	for {
-		t, err := newest[topup.TopUpView](ctx, e.api, topUpsPath, e.customer)
-		if err != nil || (t.OrderID != nil && !t.OrderOpen) {
-			return err
-		}
-		if err := e.glance(ctx); err != nil {
-			return err
-		}
 	}
 }
