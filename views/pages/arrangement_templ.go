@@ -78,7 +78,7 @@ func situationText(ctx context.Context, f *desk.ArrangementFile) string {
 // actions leaves out what the record's state does not admit, which its opening sentence explains.
 func (p ArrangementPage) actions(ctx context.Context) (actions []recordAction) {
 	if p.ID.Kind() == desk.Agreements {
-		actions = append(actions, recordAction{path: "/query", label: "action.query", needs: staff.StopCharges})
+		actions = append(actions, recordAction{path: "/query", label: "standing.query", needs: staff.StopCharges})
 	}
 	for _, act := range InterventionsOn(p.ID.Kind()) {
 		action := recordAction{path: "/" + string(act), label: interventionLooks[act].button, needs: PermissionFor(act), reviewed: true}
@@ -505,7 +505,7 @@ func (p ArrangementPage) facts() templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = ui.Card("order.facts").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Card("standing.facts").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -531,7 +531,7 @@ func (p ArrangementPage) records() templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if len(p.Periods) > 0 {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<section id=\"periods\" class=\"stack tight\"><h2>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<section id=\"periods\" class=\"stack\"><h2>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -557,7 +557,7 @@ func (p ArrangementPage) records() templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 24, "<section id=\"orders\" class=\"stack tight\">")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 24, "<section id=\"orders\" class=\"stack\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -673,7 +673,7 @@ func (p ArrangementPage) records() templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if len(p.Related) > 0 {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 34, "<section id=\"related\" class=\"stack tight\"><h2>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 34, "<section id=\"related\" class=\"stack\"><h2>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
