@@ -42,10 +42,11 @@ func (h *Handler) Arrangements(kind desk.ArrangementKind) echo.HandlerFunc {
 	}
 }
 
-type arrangementHandler = func(echo.Context, *desk.ArrangementFile) error
+// ArrangementHandler handles a page about one record.
+type ArrangementHandler = func(echo.Context, *desk.ArrangementFile) error
 
 // OnArrangement makes a handler of a page about the record that the path names.
-func (h *Handler) OnArrangement(kind desk.ArrangementKind, act arrangementHandler) echo.HandlerFunc {
+func (h *Handler) OnArrangement(kind desk.ArrangementKind, act ArrangementHandler) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		file, err := h.Desk.Arrangement(c.Request().Context(), kind, desk.ArrangementID(c.Param(string(kind))))
 		if err != nil {
@@ -95,7 +96,7 @@ func (h *Handler) QueryAgreement(c echo.Context, file *desk.ArrangementFile) err
 }
 
 // Intervene makes the handler of an act that is reviewed on a GET, and done on a POST.
-func (h *Handler) Intervene(act desk.Intervention) arrangementHandler {
+func (h *Handler) Intervene(act desk.Intervention) ArrangementHandler {
 	return func(c echo.Context, file *desk.ArrangementFile) error {
 		back, form := pages.ArrangementPath(file.ID), pages.InterventionForm{ArrangementFile: file, Act: act}
 		outdated := ui.Flash{Tone: ui.Warn, Message: "standing.outdated"}

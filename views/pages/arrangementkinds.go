@@ -135,10 +135,10 @@ func withCount(ctx context.Context, id msg.ID, count int) string {
 }
 
 func intervalText(ctx context.Context, every clock.Interval) string {
-	switch {
-	case every.Count == 0:
+	switch every.Count {
+	case 0:
 		return ""
-	case every.Count == 1:
+	case 1:
 		return msg.T(ctx, map[clock.IntervalUnit]msg.ID{clock.Days: "plans.daily", clock.Months: "plans.monthly"}[every.Unit])
 	}
 	return withCount(ctx, msg.DetailOf(every.Unit), every.Count)
@@ -164,8 +164,9 @@ func happeningDetail(ctx context.Context, what webhook.EventType, detail string)
 		return msg.Fill(ctx, "standing.period_no", msg.Args{"Count": detail})
 	case subscription.EventSkipped:
 		return msg.Fill(ctx, "standing.skipped", msg.Args{"Count": detail})
+	default:
+		return detail
 	}
-	return detail
 }
 
 // buyerLink matches a link to a buyer's page, however often it has been escaped to go inside another link.
