@@ -143,7 +143,7 @@ func (s *Service) deduct(ctx context.Context, t *TopUp) error {
 		},
 	}, payment.OrderRequest{
 		OrderNo: payment.OrderNo(fmt.Sprintf("%s-t%d", t.ID, try)), Customer: t.Customer, Amount: t.Amount, Subject: t.Subject,
-		Channel: channel.Name, Method: gateway.MethodAgreement, AgreementNo: signed.No, ReturnURL: s.payments.Links.Page(Page, t.Token),
+		Channel: channel.Name, Method: gateway.MethodAgreement, AgreementNo: signed.No,
 		Grants: ledger.Grants{{Unit: t.Unit, Amount: ledger.QuantityOf(t.Credit)}},
 		// The cool-down stands in for the guard against repeats.
 		Repeat: true,

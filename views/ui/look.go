@@ -66,12 +66,17 @@ const (
 	Spark    Glyph = "M12 3l2.5 6.5L21 12l-6.5 2.5L12 21l-2.5-6.5L3 12l6.5-2.5z"
 	Grid     Glyph = "M4 4h16v16H4zM4 10h16M4 15h16M10 4v16"
 	Sliders  Glyph = "M4 7h9M17 7h3M4 17h3M11 17h9M13 7a2 2 0 1 0 4 0a2 2 0 1 0-4 0M7 17a2 2 0 1 0 4 0a2 2 0 1 0-4 0"
+	Cycle    Glyph = "M4 11a8 8 0 0 1 14.5-3.5M19 3v5h-5M20 13a8 8 0 0 1-14.5 3.5M5 21v-5h5"
+	Layers   Glyph = "M12 3l9 5-9 5-9-5zM3 12l9 5 9-5M3 16l9 5 9-5"
+	Shield   Glyph = "M12 3l8 3v6c0 4.5-3.5 7.5-8 9c-4.5-1.5-8-4.5-8-9V6zM9 12l2 2 4-4"
+	Pen      Glyph = "M4 20l1-5L16 4l4 4L9 19zM13 21h8"
+	Lock     Glyph = "M5 11h14v10H5zM8 11V7a4 4 0 0 1 8 0v4"
 )
 
 // Glyphs lists every Glyph.
 var Glyphs = []Glyph{
 	Check, Clock, Alert, Cross, Dash, Inbox, Receipt, Exchange, Bell, Send, Search, Copy, Person, Coin, Plus, Return, People, Journal,
-	Calendar, Unequal, Paper, Download, Sliders, Bars, Tag, Spark, Grid,
+	Calendar, Unequal, Paper, Download, Sliders, Bars, Tag, Spark, Grid, Cycle, Layers, Shield, Pen, Lock,
 }
 
 // Stamp writes a moment in the business zone: 2027-01-04 14:05:09.
