@@ -99,7 +99,9 @@ func (c *change) chargeTime(dates calendar) *time.Time {
 
 // noticeDue reports whether the merchant has yet to be told how the period will be renewed.
 func (c *change) noticeDue() bool {
-	return c.Renewing() && (c.Notice == "" || (c.Notice == Manual && c.NextChargeAt != nil))
+	// A weekly plan's first notice falls due as it starts, when the buyer has paid and is about to sign.
+	aboutToSign := c.Agreements == 1 && c.Agreement.Signable()
+	return c.Renewing() && !aboutToSign && (c.Notice == "" || (c.Notice == Manual && c.NextChargeAt != nil))
 }
 
 func (c *change) giveNotice(dates calendar) {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -166,16 +165,13 @@ func TestTwoProcessesChargeEachPeriodOfAYearOnce(t *testing.T) {
 // renewedOn requires one charge and one grant for each period, and each deduction to follow its notice, inside the gateway's hours.
 func (s *subscriber) renewedOn(days []string) {
 	periods, book, notices := s.periods(), s.book(), s.heard(subscription.EventUpcoming)
-	// A weekly plan's first notice goes out before the agreement is signed, and names no charge.
-	notices = slices.DeleteFunc(notices, func(notice subscription.SubscriptionView) bool { return notice.Next.ChargeAt == nil })
 	require.Len(s.T, periods, len(days), s.name)
 	require.Len(s.T, book, len(days), s.name)
 	assert.EqualValues(s.T, strconv.Itoa(1000*len(days)), s.Credits(s.view().Customer), s.name)
 	assert.Len(s.T, s.heard(subscription.EventRenewed), len(days)-1, s.name)
 	assert.Empty(s.T, s.heard(subscription.EventPastDue), s.name)
 	assert.Zero(s.T, s.calls(sandbox.Reschedule), "%s: our dates and the gateway's agree", s.name)
-	noticed := column[time.Time](s.world, "SELECT at FROM history_entries WHERE record_id = ? AND what = ? AND detail = 'automatic' ORDER BY id",
-		s.id, subscription.EventUpcoming)
+	noticed := column[time.Time](s.world, "SELECT at FROM history_entries WHERE record_id = ? AND what = ? ORDER BY id", s.id, subscription.EventUpcoming)
 	for i, period := range periods {
 		assert.Equal(s.T, days[i], monthAndDay(period.StartsAt), s.name)
 		if i == 0 {
@@ -187,6 +183,7 @@ func (s *subscriber) renewedOn(days []string) {
 		assert.WithinRange(s.T, paidAt, period.StartsAt.Add(-3*apptest.Day), period.StartsAt, s.name)
 		assert.WithinRange(s.T, paidAt, clock.DayOf(paidAt).Start().Add(7*time.Hour), clock.DayOf(paidAt).Start().Add(22*time.Hour), s.name)
 		assert.Greater(s.T, paidAt.Sub(noticed[i-1]), 4*apptest.Day, s.name)
+		require.NotNil(s.T, notice.Next.ChargeAt, s.name)
 		assert.WithinDuration(s.T, *notice.Next.ChargeAt, paidAt, 5*time.Minute, s.name)
 		assert.Equal(s.T, []any{period.No, book[i].Amount}, []any{notice.Next.Period, notice.Next.Amount}, s.name)
 		assert.NotEmpty(s.T, notice.StatusURL)

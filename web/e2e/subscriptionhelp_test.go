@@ -140,12 +140,10 @@ func (s *subscriber) orderByHand(period int) payment.OrderView {
 	return apptest.Created[payment.OrderView](s.Merchant, s.path("/orders"), byHand(period))
 }
 
-func (s *subscriber) payByHand(period int) payment.OrderView {
+func (s *subscriber) payByHand(period int) {
 	s.T.Helper()
-	order := s.orderByHand(period)
-	s.pay(order)
+	s.pay(s.orderByHand(period))
 	s.Advance(0)
-	return order
 }
 
 func (s *subscriber) cannotPay(period int, code problem.Code) {
