@@ -42,6 +42,9 @@ linters:
             - { pkg: payonce/handlers, desc: imports run downward }
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The OpenAPI document names each schema after its type, so those names must differ across packages.
+      - { linters: [revive], text: "(View|Request) by other packages, and that stutters" }
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

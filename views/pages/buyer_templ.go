@@ -61,7 +61,7 @@ func (p Purchase) PollEvery() time.Duration {
 // buyerWords stand in for the sentences that speak of a shop, or of ordering again.
 var buyerWords = map[payment.PurposeKind]map[msg.ID]msg.ID{
 	subscription.ForPeriod: unorderedWords("myorder.to_subscription", "myorder.period_unpaid", "myorder.period_released"),
-	topup.ForTopUp:         unorderedWords("myorder.to_top_up", "myorder.not_charged", "myorder.released"),
+	topup.ForTopUp:         unorderedWords("buyer.back", "myorder.not_charged", "myorder.released"),
 	mandate.ForPurchase:    unorderedWords("buyer.back", "myorder.not_charged", "myorder.released"),
 	challenge.ForResource:  unorderedWords("buyer.back", "myorder.not_charged", "myorder.released"),
 }

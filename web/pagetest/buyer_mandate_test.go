@@ -72,7 +72,7 @@ func TestABuyerSignsPausesResumesAndStopsAnAutoTopUp(t *testing.T) {
 
 	shown = use("first", 10)
 	assert.Equal(t, []string{"Paid"}, shown.texts("#charges .badge"))
-	assert.Equal(t, "Your auto top-up", buyer.open(shown.attr("#charges a", "href")).text("a[href='"+offered.StatusURL+"']"))
+	assert.NotContains(t, buyer.open(shown.attr("#charges a", "href")).links(), offered.StatusURL, "staff can open an order's page")
 	assert.Contains(t, buyer.press(shown, "pause").text("#why"), "You or the seller paused it")
 	assert.Equal(t, "Auto top-up is on", buyer.press(use("paused", 950), "resume").text("h1"))
 
