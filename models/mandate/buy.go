@@ -218,11 +218,18 @@ func withPurchase(order payment.Locked, work func(*Mandate, *Purchase) error) er
 	})
 }
 
-// Wants makes surplus of a payment that turns up after its budget came back and was spent again.
+// Wants makes surplus of a payment that turns up after its budget came back and was spent again,
+// or after staff released its order and the agent bought the same again.
 func (steward) Wants(order payment.Locked) (wanted bool, err error) {
 	err = withPurchase(order, func(m *Mandate, p *Purchase) error {
 		wanted = p.ReservedAt != nil || m.affords(p.Amount, order.Now) == nil
-		return nil
+		if !wanted || order.Order.ReleasedBy == nil {
+			return nil
+		}
+		replacement, err := store.One[Purchase](order.Tx.Where("mandate_id = ? AND scene = ? AND amount = ? AND seq > ? AND reserved_at IS NOT NULL",
+			m.ID, p.Scene, p.Amount, p.Seq), nil)
+		wanted = replacement == nil
+		return err
 	})
 	return wanted, err
 }

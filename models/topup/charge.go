@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"payonce/models/account"
 	"payonce/models/agreement"
@@ -16,15 +17,21 @@ import (
 	"payonce/models/webhook"
 )
 
-var errNotDue = problem.New(problem.Outdated, "no top-up is due")
+// longestPutOff bounds the wait of a top-up that could not be started.
+const longestPutOff = 15 * time.Minute
+
+var (
+	errNotDue      = problem.New(problem.Outdated, "no top-up is due")
+	errEarlierOpen = problem.New(problem.OrderInProgress, "the last order of the customer's earlier auto top-up is unknown or undelivered")
+)
 
 // change is one transaction's work on one locked auto top-up.
 type change struct {
 	history.Act
 	*TopUp
 	entries []history.Entry
-	// claimed means that the caller goes on to make the top-up, if one is due.
-	claimed bool
+	// putOff is how long until a top-up that is due comes up again.
+	putOff time.Duration
 }
 
 func (c *change) tell(what webhook.EventType, detail, once string) {
@@ -53,8 +60,8 @@ func (s *Service) within(act history.Act, id ID, work func(*change) error) (err 
 	switch c.DueAt = nil; {
 	case c.Status != Active:
 		c.WantedAt = nil
-	case c.claimed && c.due():
-		c.DueAt = new(c.Now.Add(s.payments.Policy.ClaimTime()))
+	case c.due():
+		c.DueAt = new(c.Now.Add(c.putOff))
 	case c.WantedAt != nil && !c.OrderOpen:
 		c.DueAt = new(c.NotBefore(c.Now))
 	}
@@ -105,9 +112,10 @@ func (s *Service) step(ctx context.Context, id string) error {
 		return err
 	}
 	var due bool
-	t, err = s.change(ctx, t, history.Act{Actor: payment.TheEngine}, func(c *change) error {
+	engine, claimTime := history.Act{Actor: payment.TheEngine}, s.payments.Policy.ClaimTime()
+	t, err = s.change(ctx, t, engine, func(c *change) error {
 		err := c.lookAgain()
-		c.claimed, due = true, c.due()
+		c.putOff, due = claimTime, c.due()
 		return err
 	})
 	if err != nil || !due {
@@ -115,13 +123,22 @@ func (s *Service) step(ctx context.Context, id string) error {
 	}
 	if err = s.deduct(ctx, t); problem.CodeOf(err) != "" {
 		s.payments.Log.Info("top-up not started", "top_up_id", id, "why", err)
-		return nil
+		// The waits grow, or outages and paused agreements would use up the channel's rate limit.
+		_, err = s.change(ctx, t, engine, func(c *change) error {
+			c.putOff = max(claimTime, min(c.Now.Sub(*t.WantedAt), longestPutOff))
+			return nil
+		})
 	}
 	return err
 }
 
 // deduct makes the next order. Its number is derived, so two steps that saw the same state make one order.
 func (s *Service) deduct(ctx context.Context, t *TopUp) error {
+	// One that has ended starts no order, so this needs no lock.
+	earlier, err := store.One[TopUp](s.payments.DB.With(ctx).Where("customer = ? AND merchant_id = ? AND order_open AND id <> ?", t.Customer, t.MerchantID, t.ID), nil)
+	if earlier != nil || err != nil {
+		return cmp.Or(err, error(errEarlierOpen))
+	}
 	signed, err := s.agreements.Confirm(ctx, t.AgreementID)
 	if err != nil {
 		return err
@@ -188,15 +205,19 @@ func (s steward) Follow(order payment.Locked, before payment.Standing) error {
 		if (standing.Status == payment.Refunding && before.Status != payment.Refunding) || (standing.Refunded && !before.Refunded) {
 			c.pause(Refunded)
 		}
-		if !c.OrderOpen || *c.OrderID != o.ID {
-			return nil
+		// An order that was given up on may be paid after all.
+		credited := standing.Delivered && !before.Delivered
+		if credited {
+			c.tell(EventCharged, "", string(o.ID))
 		}
 		switch {
-		case standing.Delivered:
+		case *c.OrderID != o.ID:
+		case credited:
 			c.OrderOpen, c.Refusals = false, 0
-			c.tell(EventCharged, "", string(o.ID))
 			return c.lookAgain()
 		case o.Settled():
+			c.OrderOpen = !standing.Delivered
+		case !c.OrderOpen:
 		case standing.Released || (standing.Void && o.HasSurplus):
 			c.OrderOpen = false
 			c.pause(InDoubt)

@@ -213,3 +213,22 @@ func TestALargePurchaseWaitsForTheCustomerAndAnUnsigningRevokes(t *testing.T) {
 	assert.Len(t, told[mandate.MandateView](w, mandate.EventRevoked), 2)
 	assert.Equal(t, 1, w.Count("SELECT count(*) FROM orders"))
 }
+
+func TestAReleasedPurchaseThatWasBoughtAgainIsSurplus(t *testing.T) {
+	w := newWorld(t, quiet, fewQueries)
+	_, agent := w.Mandate("twice", w.Limits("bot"))
+	w.loseNotifications("bot a")
+	w.faults("bot a", sandbox.Charge, sandbox.LoseReply)
+	mend := w.always("bot a", sandbox.Query, sandbox.Status500Before)
+	first := w.bought(agent, wish("first", "a", 100))
+	w.Advance(time.Hour)
+	(&subscriber{world: w}).release(w.Get(*first.OrderID))
+	require.EqualValues(t, payment.Paid, w.bought(agent, wish("again", "a", 100)).Status)
+
+	mend()
+	w.Act(*first.OrderID, "query")
+	w.Advance(time.Minute)
+	assert.Len(t, told[mandate.PurchaseNews](w, mandate.EventPaid), 1)
+	assert.Equal(t, 1, w.Count("SELECT count(*) FROM receipts WHERE surplus <> ''"))
+	assert.EqualValues(t, 100, used(agent))
+}

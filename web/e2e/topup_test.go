@@ -194,3 +194,64 @@ func TestTopUpsStopOnRefusalsCancellationAndAnUnsigningThatWasNeverHeard(t *test
 	request.Threshold = "5"
 	apptest.Created[topup.TopUpView](w.Merchant, "/v1/auto-top-ups", request)
 }
+
+func TestANewAutoTopUpWaitsForTheUnknownOrderOfACancelledOne(t *testing.T) {
+	w := newWorld(t, quiet)
+	w.Price(usage.InputTokens, "1", 1)
+	old := w.AutoTopUp("changer")
+	w.loseNotifications("changer")
+	w.faults("changer", sandbox.Charge, sandbox.LoseReply)
+	mend := w.always("changer", sandbox.Query, sandbox.Status500Before)
+	w.burn(old, 1)
+	require.True(t, w.steerTopUp(old, "cancel").OrderOpen)
+
+	next := apptest.Created[topup.TopUpView](w.Merchant, "/v1/auto-top-ups", topup.TopUpRequest{
+		TopUpNo: "next", Customer: "changer", Channel: "alipay", Unit: "credits", Threshold: "100", Amount: 990, Credit: "400", Subject: "next",
+	})
+	w.Sign(next.Agreement)
+	w.burn(next, 1)
+	assert.Nil(t, w.topUp(next).OrderID)
+	mend()
+	w.Advance(time.Hour)
+	assert.Nil(t, w.topUp(next).OrderID, "the first one's credit has arrived")
+	w.burn(next, 950)
+	assert.NotNil(t, w.topUp(next).OrderID)
+}
+
+func TestAReleasedTopUpThatWasPaidBlocksOthersUntilItsCreditIsDelivered(t *testing.T) {
+	w := newWorld(t, quiet, fewQueries)
+	w.Price(usage.InputTokens, "1", 1)
+	top := w.AutoTopUp("late")
+	w.loseNotifications("late")
+	w.faults("late", sandbox.Charge, sandbox.LoseReply)
+	mendQueries := w.always("late", sandbox.Query, sandbox.Status500Before)
+	w.burn(top, 1)
+	w.Advance(time.Hour)
+	order := w.Get(*w.topUp(top).OrderID)
+	(&subscriber{world: w}).release(order)
+	w.steerTopUp(top, "resume")
+
+	mendQueries()
+	mendGrants := w.failRows("ledger_entries", "kind = 'grant'")
+	w.Act(order.ID, "query")
+	w.burn(top, 1)
+	assert.Equal(t, 1, w.toppedUp(top))
+	mendGrants()
+	w.Advance(time.Hour)
+	assert.Equal(t, 1, w.toppedUp(top))
+	assert.Len(t, told[topup.TopUpView](w, topup.EventCharged), 1)
+}
+
+func TestATopUpOnAPausedAgreementAsksSparsely(t *testing.T) {
+	w := newWorld(t)
+	w.Price(usage.InputTokens, "1", 1)
+	top := w.AutoTopUp("held")
+	w.Alipay.PauseAgreement(string(top.Agreement.AgreementNo), true)
+	w.burn(top, 1)
+	w.Advance(time.Hour)
+	checked := func() time.Time { return column[time.Time](w, "SELECT checked_at FROM agreements")[0] }
+	assert.Equal(t, 15*time.Minute, column[time.Time](w, "SELECT due_at FROM top_ups")[0].Sub(checked()).Round(time.Minute))
+	w.Alipay.PauseAgreement(string(top.Agreement.AgreementNo), false)
+	w.Advance(16 * time.Minute)
+	assert.Equal(t, 1, w.toppedUp(top))
+}
