@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"payonce/models/clock"
 	"payonce/models/ledger"
 	"payonce/models/payment"
@@ -41,6 +43,7 @@ func (d *Demo) playSubscribers(ctx context.Context) error {
 func signMembersUp(ctx context.Context, p *play) error {
 	// Without this, a kill could lose what befalls the last member.
 	defer p.gateway.checkpoint()
+	var members errgroup.Group
 	for _, member := range []struct {
 		customer ledger.Customer
 		befalls  func(agreementNo string)
@@ -49,16 +52,19 @@ func signMembersUp(ctx context.Context, p *play) error {
 		{"member_past_due", func(agreementNo string) { p.gateway.SetAgreement(agreementNo, sandbox.AgreementNoFunds) }},
 		{"member_in_review", p.gateway.SpendPeriod},
 	} {
-		e := p.sampleErrand(member.customer)
-		if err := e.subscribe(ctx, samplePlan); err != nil {
-			return err
-		}
-		if err := e.payAndSign(ctx); err != nil {
-			return err
-		}
-		if err := e.inWallet(ctx, member.befalls); err != nil {
-			return err
-		}
+		members.Go(func() error {
+			e := p.sampleErrand(member.customer)
+			if err := e.subscribe(ctx, samplePlan); err != nil {
+				return err
+			}
+			if err := e.payAndSign(ctx); err != nil {
+				return err
+			}
+			return e.inWallet(ctx, member.befalls)
+		})
+	}
+	if err := members.Wait(); err != nil {
+		return err
 	}
 	return p.walkTo(ctx, p.day(signedDay).Start())
 }
