@@ -247,6 +247,7 @@ CREATE TABLE purchases (
 );
 CREATE INDEX purchases_by_mandate ON purchases (mandate_id, seq);
 CREATE INDEX purchases_alike ON purchases (mandate_id, scene, amount, seq);
+CREATE INDEX purchases_awaiting ON purchases (mandate_id, confirm_by) WHERE order_id IS NULL AND declined_at IS NULL;
 CREATE TRIGGER purchases_keep BEFORE UPDATE OF id, mandate_id, scene, amount, purpose OR DELETE OR TRUNCATE ON purchases
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_change('a purchase keeps its agent and purpose');
 

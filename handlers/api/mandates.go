@@ -18,23 +18,28 @@ type mandateAnswer = reply[mandate.MandateView]
 func (h *handler) registerMandates() {
 	mandates := records[mandate.ID, mandate.Mandate, mandate.MandateView]{
 		handler: h, tag: "Mandates", path: "/v1/mandates", find: h.Mandates.MandateOf,
-		view: func(_ context.Context, m *mandate.Mandate) (mandate.MandateView, error) {
-			return h.Mandates.View(m), nil
+		view: func(ctx context.Context, m *mandate.Mandate) (mandate.MandateView, error) {
+			view := h.Mandates.View(m)
+			// The page approves purchases, which a key that only reads must not.
+			if callerOf(ctx).Scopes.Has(account.ScopeOrders) {
+				view.StatusURL = h.Payments.Links.Page(mandate.Page, m.Token)
+			}
+			return view, nil
 		},
 	}
-	withToken := func(status int, m *mandate.Mandate, token string, err error) (*mandateAnswer, error) {
-		return replyOf(status, err, func() mandate.MandateView {
-			view := h.Mandates.View(m)
-			view.AgentToken = token
-			return view
-		})
+	withToken := func(ctx context.Context, status int, m *mandate.Mandate, token string, err error) (*mandateAnswer, error) {
+		answer, err := mandates.answer(ctx, status, m, err)
+		if err == nil {
+			answer.Body.AgentToken = token
+		}
+		return answer, err
 	}
 	register(h, creation[mandate.MandateView](h, huma.Operation{
 		OperationID: "create-mandate", Path: mandates.path, Tags: []string{mandates.tag}, Summary: "Create a mandate",
 		Description: "Send the customer to status_url to confirm it, and give the agent agent_token. A repeat has no token: replace it if you missed the first.",
 	}), func(ctx context.Context, caller account.Caller, in *struct{ Body mandate.MandateRequest }) (*mandateAnswer, error) {
 		m, token, err := h.Mandates.Create(ctx, caller, in.Body)
-		return withToken(createdOrRepeat(token != ""), m, token, err)
+		return withToken(ctx, createdOrRepeat(token != ""), m, token, err)
 	})
 	mandates.list("list-mandates", "List mandates")
 	mandates.get("get-mandate", "Read a mandate")
@@ -51,7 +56,7 @@ func (h *handler) registerMandates() {
 			return nil, err
 		}
 		m, token, err := h.Mandates.ReplaceToken(ctx, m, caller.Actor)
-		return withToken(http.StatusOK, m, token, err)
+		return withToken(ctx, http.StatusOK, m, token, err)
 	})
 	h.registerAgent()
 }

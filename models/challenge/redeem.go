@@ -146,10 +146,9 @@ func (r redemption) verify(ctx context.Context) (Redeemed, error) {
 		if err != nil {
 			return err
 		}
-		if refusal = cmp.Or(matches(c, order.Order, seen), r.claim.check(c, order.Order)); refusal != nil {
-			return nil
+		if refusal = cmp.Or(matches(c, order.Order, seen), r.claim.check(c, order.Order)); refusal == nil {
+			result, err = r.redeem(order, c, seen.Trade)
 		}
-		result, err = r.redeem(order, c, seen.Trade)
 		return err
 	})
 	return result, cmp.Or(err, refusal)

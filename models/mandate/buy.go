@@ -196,7 +196,7 @@ func (s *Service) Decline(ctx context.Context, m *Mandate, id PurchaseID) (*Purc
 
 func (s *Service) tell(act history.Act, m *Mandate, p *Purchase, what webhook.EventType) error {
 	entry := history.Entry{RecordID: string(m.ID), What: what, Detail: string(p.Scene), Evidence: cmp.Or(act.Evidence, string(p.ID)), Once: string(p.ID)}
-	return history.Tell(act, entry, PurchaseNews{s.PurchaseView(p), m.Agent, m.Customer, s.payments.Links.Page(Page, m.Token)})
+	return history.Tell(act, entry, PurchaseNews{s.PurchaseView(p), m.Agent, m.Customer})
 }
 
 // steward implements payment.Steward.

@@ -261,7 +261,7 @@ type MandateView struct {
 	MandateNo   string          `json:"mandate_no"`
 	Customer    ledger.Customer `json:"customer"`
 	AgreementID agreement.ID    `json:"agreement_id"`
-	StatusURL   string          `json:"status_url" doc:"The customer's page, where they confirm and revoke. Anyone who has this URL can, so never let the agent see it."`
+	StatusURL   string          `json:"status_url,omitempty" doc:"The customer's page, where they confirm and revoke. Anyone who has this URL can, so never let the agent see it. It is in no event, and only a key with the scope orders is shown it."`
 	AgentToken  string          `json:"agent_token,omitempty" doc:"The agent's bearer token. It is shown only in the answer that made it."`
 	CreatedAt   time.Time       `json:"created_at"`
 	ConfirmedAt *time.Time      `json:"confirmed_at,omitempty"`
@@ -274,7 +274,7 @@ func (s *Service) View(m *Mandate) MandateView {
 	limits.ExpiresAt = limits.ExpiresAt.UTC()
 	return MandateView{
 		AgentView: AgentView{ID: m.ID, Limits: limits, Status: m.StatusAt(now), Used: m.Used, PeriodUsed: m.UsedIn(now)},
-		MandateNo: m.MandateNo, Customer: m.Customer, AgreementID: m.AgreementID, StatusURL: s.payments.Links.Page(Page, m.Token),
+		MandateNo: m.MandateNo, Customer: m.Customer, AgreementID: m.AgreementID,
 		CreatedAt: m.CreatedAt.UTC(), ConfirmedAt: clock.UTC(m.ConfirmedAt), RevokedAt: clock.UTC(m.RevokedAt),
 	}
 }

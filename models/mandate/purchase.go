@@ -106,7 +106,6 @@ func (s *Service) PurchaseView(p *Purchase) PurchaseView {
 // PurchaseNews is a purchase as its merchant is told of it.
 type PurchaseNews struct {
 	PurchaseView
-	Agent     string          `json:"agent"`
-	Customer  ledger.Customer `json:"customer"`
-	StatusURL string          `json:"status_url" doc:"The customer's page, where they confirm. Never let the agent see it."`
+	Agent    string          `json:"agent"`
+	Customer ledger.Customer `json:"customer"`
 }

@@ -154,6 +154,11 @@ func TestAnAgentInALoopIsStoppedAndItsTokenDoesNothingElse(t *testing.T) {
 	}
 	assert.Equal(t, http.StatusUnauthorized, w.Call(http.MethodPost, purchases, wish("merchant", "a", 1)).Status)
 	assert.NotContains(t, string(agent.Call(http.MethodGet, "/v1/agent/mandate", nil).Body), "/pay/")
+	reader, err := w.Directory.AddKey(t.Context(), account.Change{By: apptest.Operator}, w.Account(), "reports", account.Scopes{account.ScopeRead})
+	require.NoError(t, err)
+	for _, path := range []string{"/v1/mandates", "/v1/events"} {
+		assert.NotContains(t, string(apptest.NewMerchant(t, w.URL, account.Credentials{APIKey: reader.Text}).Call(http.MethodGet, path, nil).Body), view.StatusURL, path)
+	}
 	_, stranger := w.Mandate("stranger", w.Limits("other"))
 	assert.Equal(t, http.StatusNotFound, stranger.Call(http.MethodGet, purchases+"/"+string(unknown.ID), nil).Status)
 

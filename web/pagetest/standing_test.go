@@ -155,7 +155,7 @@ func TestLinksThatActForACustomerAreKeptFromStaff(t *testing.T) {
 
 	for role, links := range map[staff.Role][]string{staff.Admin: consents, staff.Viewer: append(consents, sub.StatusURL, w.Get(*sub.OrderID).StatusURL)} {
 		v := member(w, role)
-		require.Contains(t, v.open("/webhooks").source, "/pay/mandate/***")
+		require.Contains(t, v.open("/webhooks").source, "/pay/agreement/***")
 		for _, at := range []string{
 			"/webhooks", "/attempts", "/notifications", pages.OrderPath(*sub.OrderID),
 			pages.ArrangementPath(sub.ID), pages.ArrangementPath(leave.ID), pages.ArrangementPath(signed.ID),
