@@ -33,13 +33,13 @@ func (c *claim) records(agenda Agenda) error {
 		c.now.Add(c.Policy.ClaimTime()), c.channel, c.now, (c.allowed-c.calls+agenda.Calls-1)/agenda.Calls).Scan(&ids).Error
 	c.calls += len(ids) * agenda.Calls
 	for _, id := range ids {
-		c.tasks = append(c.tasks, func(ctx context.Context) {
+		c.tasks = append(c.tasks, task{agenda.Calls, func(ctx context.Context) {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.Policy.ClaimTime())
 			defer cancel()
 			if err := agenda.Step(ctx, id); err != nil {
 				c.Log.Error("take a due step", "record_id", id, "error", err)
 			}
-		})
+		}})
 	}
 	return err
 }

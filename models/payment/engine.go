@@ -28,6 +28,8 @@ type Engine struct {
 
 	mu       sync.Mutex
 	inFlight map[account.ChannelID]int
+	// nextStart is when each channel's next step may begin. It is nil unless Run is at work.
+	nextStart map[account.ChannelID]time.Time
 }
 
 // NewEngine returns the service's retry engine.
@@ -38,6 +40,9 @@ func NewEngine(service *Service) *Engine {
 // Run works until ctx ends, then lets the calls in flight finish.
 func (e *Engine) Run(ctx context.Context) {
 	defer e.steps.Wait()
+	e.mu.Lock()
+	e.nextStart = map[account.ChannelID]time.Time{}
+	e.mu.Unlock()
 	for {
 		wait := pollInterval
 		if _, err := e.dispatch(ctx); err != nil && ctx.Err() == nil {
@@ -75,7 +80,10 @@ func (e *Engine) NextDue(ctx context.Context, latest time.Time) (time.Time, erro
 }
 
 // task is one claimed step.
-type task func(context.Context)
+type task struct {
+	calls int
+	run   func(context.Context)
+}
 
 func (e *Engine) dispatch(ctx context.Context) (started int, err error) {
 	due := "(SELECT FROM orders WHERE channel_id = channels.id AND urgent IN (true, false) AND due_at <= @now LIMIT 1)"
@@ -91,13 +99,28 @@ func (e *Engine) dispatch(ctx context.Context) (started int, err error) {
 		started += len(tasks)
 		e.track(channel.ID, len(tasks))
 		for _, step := range tasks {
+			wait := e.turn(channel, step)
 			e.steps.Go(func() {
 				defer e.track(channel.ID, -1)
-				step(ctx)
+				time.Sleep(wait)
+				step.run(ctx)
 			})
 		}
 	}
 	return started, err
+}
+
+// turn spaces steps evenly. Begun together, they would reach the gateway in a burst and keep a buyer waiting for the CPU.
+func (e *Engine) turn(channel pacedChannel, step task) (wait time.Duration) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.nextStart == nil {
+		return 0
+	}
+	now := time.Now()
+	wait = min(max(e.nextStart[channel.ID].Sub(now), 0), claimFor/2)
+	e.nextStart[channel.ID] = now.Add(wait + time.Duration(step.calls)*time.Second/time.Duration(channel.RateLimit))
+	return wait
 }
 
 func (e *Engine) track(channel account.ChannelID, delta int) (inFlight int) {
@@ -170,11 +193,11 @@ func (c *claim) orders(urgent bool) error {
 		c.now.Add(claimFor), c.channel, urgent, c.now, c.allowed-c.calls).Scan(&orders).Error
 	c.calls += len(orders)
 	for _, order := range orders {
-		c.tasks = append(c.tasks, func(ctx context.Context) {
+		c.tasks = append(c.tasks, task{1, func(ctx context.Context) {
 			if _, _, err := c.run(ctx, order, TheEngine, (*change).beginDueStep); err != nil {
 				c.Log.Error("follow up an order", "order_id", order.ID, "error", err)
 			}
-		})
+		}})
 	}
 	return err
 }

@@ -35,8 +35,8 @@ type Service struct {
 func NewService(payments *payment.Service, agreements *agreement.Service, policy Policy) *Service {
 	s := &Service{Policy: policy, payments: payments, agreements: agreements}
 	payments.Own(ForPeriod, steward{s})
-	// A renewal is a query of its agreement, and a charge.
-	payments.Attend(payment.Agenda{Table: "subscriptions", Calls: 2, Step: s.step})
+	// A renewal makes two calls, or three if its date must move. Counting four leaves the gateway, and this machine, room for buyers.
+	payments.Attend(payment.Agenda{Table: "subscriptions", Calls: 4, Step: s.step})
 	agreements.Watch(gateway.Periodic, func(act history.Act, a *agreement.Agreement) error {
 		return s.within(act, ID(a.HeldBy), func(*change) error { return nil })
 	})
