@@ -45,6 +45,8 @@ var Remedies = []Remedy{
 	{problem.Invalid, http.StatusUnprocessableEntity, false, "Nothing was done. Mend the named field and send the request again."},
 	{problem.TooManyRequests, http.StatusTooManyRequests, true, "Nothing was done. Wait, then send the same request again."},
 	{problem.Unavailable, http.StatusServiceUnavailable, true, "The request may or may not have been carried out. Send it again unchanged, with the same order_no, refund_no or id: that cannot charge, refund or count twice."},
+	{problem.GatewayUnavailable, http.StatusServiceUnavailable, true, "Nothing was stored or charged. Send the same request again after Retry-After."},
+	{problem.Stopped, http.StatusServiceUnavailable, true, "Nothing was stored or charged. Send the same request again later."},
 
 	{problem.ModelNotServed, http.StatusNotFound, false, "Nothing was sent or charged. Check the model's name, or add a provider that serves it."},
 	{problem.ModelNotPriced, http.StatusUnprocessableEntity, false, "Nothing was sent or charged. Give the model prices for input_tokens and output_tokens."},

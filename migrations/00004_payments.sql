@@ -111,6 +111,7 @@ CREATE TABLE attempts (
     id              text PRIMARY KEY,
     seq             bigint GENERATED ALWAYS AS IDENTITY UNIQUE,
     order_id        text NOT NULL REFERENCES orders,
+    channel_id      text NOT NULL DEFAULT '',
     refund_id       text,
     operation       text NOT NULL,
     out_trade_no    text NOT NULL,

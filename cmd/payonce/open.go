@@ -30,7 +30,7 @@ func (s *settings) withApp(ctx context.Context, work func(*app.App) error) (err 
 	}
 	config := app.Config{
 		DatabaseURL: s.DatabaseURL, Connections: s.DatabaseConnections, PublicURL: s.publicURL(),
-		Payments: s.paymentPolicy(), Webhooks: s.webhookPolicy(), Renewals: s.Renewals.policy(),
+		Payments: s.paymentPolicy(), Webhooks: s.webhookPolicy(), Renewals: s.Renewals.policy(), Breakers: s.Breakers.policy(),
 		Clock: clock.System{}, Jitter: payment.RandomJitter, Log: s.logger(),
 	}
 	if s.DatabaseURL == "" {

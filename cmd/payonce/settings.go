@@ -51,6 +51,7 @@ type settings struct {
 	RepeatWindow          time.Duration   `group:"Gateway calls" env:"PAYONCE_REPEAT_WINDOW" default:"${repeat}" help:"How long a payment blocks a deduction like it."`
 	ClockSkew             time.Duration   `group:"Gateway calls" env:"PAYONCE_CLOCK_SKEW" default:"${skew}" help:"How far a notification's time may stray before it only prompts a query."`
 
+	Breakers breakerSettings `embed:"" group:"Gateway calls"`
 	Renewals renewalSettings `embed:"" group:"Renewals"`
 
 	WebhookTimeout     time.Duration `group:"Webhooks" env:"PAYONCE_WEBHOOK_TIMEOUT" default:"${webhookTimeout}" help:"One try of a webhook."`
@@ -73,7 +74,8 @@ func defaults() kong.Vars {
 		"repeat": payments.RepeatWindow.String(), "skew": payments.ClockSkew.String(),
 		"webhookTimeout": webhooks.Timeout.String(), "giveUp": webhooks.GiveUpAfter.String(),
 		"overlap": account.DefaultOverlap.String(), "channelOverlap": account.DefaultChannelOverlap.String(),
-	}.CloneWith(providerDefaults()).CloneWith(renewalDefaults())
+	}.CloneWith(providerDefaults()).CloneWith(renewalDefaults()).
+		CloneWith(breakerDefaults())
 }
 
 func (s *settings) paymentPolicy() payment.Policy {
@@ -134,6 +136,7 @@ func (s *settings) check() error {
 		need(s.MaxQueries >= 1, "max-queries", "must be 1 or more"),
 		need(s.WebhookTimeout < store.JobTimeout, "webhook-timeout", "must be under "+store.JobTimeout.String()),
 		s.Renewals.check(),
+		s.Breakers.check(),
 	)
 }
 

@@ -14,6 +14,7 @@ import (
 	"payonce/models/account"
 	"payonce/models/app"
 	"payonce/models/mandate"
+	"payonce/models/problem"
 )
 
 const (
@@ -148,7 +149,7 @@ func serve[In, Out any](h *handler, operation huma.Operation, handle func(contex
 			return out, nil
 		}
 		document := newProblem(err)
-		if document.Status >= http.StatusInternalServerError {
+		if document.Code == problem.Unavailable {
 			h.Config.Log.Error("API request failed", "operation", operation.OperationID, "error", err)
 		}
 		return nil, document

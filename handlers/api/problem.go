@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -29,6 +31,8 @@ type Problem struct {
 	OrderID   string       `json:"order_id,omitempty" doc:"The earlier order that stands in the way."`
 	RetrySafe bool         `json:"retry_safe" doc:"Whether to send the same request again as it is."`
 	Advice    string       `json:"advice" doc:"Whether anything was done, and what to do next."`
+
+	retryAfter time.Duration
 }
 
 func newProblem(err error) *Problem {
@@ -36,7 +40,7 @@ func newProblem(err error) *Problem {
 	return &Problem{
 		Type: ReferencePath + "#" + string(refusal.Code), Title: http.StatusText(remedy.Status), Status: remedy.Status,
 		Code: refusal.Code, Detail: refusal.Message, Field: refusal.Field, OrderID: refusal.OrderID,
-		RetrySafe: remedy.RetrySafe, Advice: remedy.Advice,
+		RetrySafe: remedy.RetrySafe, Advice: remedy.Advice, retryAfter: max(refusal.RetryAfter, time.Second),
 	}
 }
 
@@ -52,7 +56,7 @@ func (*Problem) ContentType(string) string { return problemType }
 func (p *Problem) GetHeaders() http.Header {
 	switch {
 	case p.RetrySafe:
-		return http.Header{"Retry-After": {"1"}}
+		return http.Header{"Retry-After": {strconv.Itoa(int(p.retryAfter / time.Second))}}
 	case p.Code == problem.Unauthorized:
 		return http.Header{"Www-Authenticate": {"Bearer"}}
 	}

@@ -17,6 +17,7 @@ import (
 	"payonce/models/clock"
 	"payonce/models/download"
 	"payonce/models/gateway"
+	"payonce/models/halt"
 	"payonce/models/invoice"
 	"payonce/models/ledger"
 	"payonce/models/mandate"
@@ -46,6 +47,7 @@ type Config struct {
 	Payments  payment.Policy
 	Webhooks  webhook.Policy
 	Renewals  subscription.Policy
+	Breakers  halt.Policy
 	Clock     clock.Clock
 	Jitter    payment.Jitter
 	Log       *slog.Logger
@@ -59,6 +61,7 @@ type App struct {
 	Staff     *staff.Service
 	Payments  *payment.Service
 	Engine    *payment.Engine
+	Halts     *halt.Service
 	Refunds   *refund.Service
 	Recon     *recon.Service
 	Support   *support.Service
@@ -92,8 +95,9 @@ func Open(ctx context.Context, config Config) (*App, error) {
 	a.Staff = staff.NewService(db, config.Key, config.Clock)
 	a.Ledger = ledger.NewBook(db, config.Clock)
 	a.Outbox = webhook.NewOutbox(db, a.Directory, config.Clock, config.Webhooks, config.Log)
+	a.Halts = halt.NewService(db, config.Clock, config.Breakers, config.Log)
 	a.Payments = payment.NewService(payment.Deps{
-		DB: db, Directory: a.Directory, Outbox: a.Outbox, Clock: config.Clock, Jitter: config.Jitter,
+		DB: db, Directory: a.Directory, Outbox: a.Outbox, Halts: a.Halts, Clock: config.Clock, Jitter: config.Jitter,
 		Policy: config.Payments, Links: payment.Links(config.PublicURL), Log: config.Log,
 	})
 	a.Refunds = refund.NewService(a.Payments)

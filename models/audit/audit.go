@@ -60,3 +60,10 @@ func (Entry) TableName() string { return "audit_entries" }
 
 // Record appends an entry.
 func Record(tx *store.Tx, entry Entry) error { return tx.Create(&entry).Error }
+
+// PerMerchant is SQL that appends one entry for each merchant among some rows, with their number as its detail.
+// $2 to $5 are the time, the actor's kind and name, and the action.
+func PerMerchant(rows string) string {
+	return `INSERT INTO audit_entries (at, actor_kind, actor_name, action, merchant_id, target, detail, before, after, reason)
+		SELECT $2::timestamptz, $3::text, $4::text, $5::text, merchant_id, '', count(*), '', '', '' FROM ` + rows + " GROUP BY merchant_id"
+}

@@ -43,3 +43,6 @@ func UTC(moment *time.Time) *time.Time {
 
 // Latest returns the latest of some moments.
 func Latest(moments ...time.Time) time.Time { return slices.MaxFunc(moments, time.Time.Compare) }
+
+// Earliest returns the earliest of some moments.
+func Earliest(moments ...time.Time) time.Time { return slices.MinFunc(moments, time.Time.Compare) }

@@ -62,6 +62,7 @@ var limits = []tableLimit{
 	{"challenges", ofMerchant},
 	{"subscription_periods", "subscription_id IN (SELECT id FROM subscriptions)"},
 	{"agreement_owners", ofChannel},
+	{"breakers", ofChannel},
 	{"receipts", ofChannel},
 	{"notifications", ofChannel},
 	{"discrepancies", ofChannel},

@@ -12,6 +12,7 @@ import (
 	"payonce/models/account"
 	"payonce/models/audit"
 	"payonce/models/gateway"
+	"payonce/models/halt"
 	"payonce/models/history"
 	"payonce/models/input"
 	"payonce/models/payment"
@@ -261,3 +262,5 @@ func (s steward) Follow(order payment.Locked, _ payment.Standing) error {
 		return s.tell(history.Under(order), m, p, EventFailed)
 	})
 }
+
+func (steward) Switch() halt.Switch { return halt.Agents }

@@ -13,9 +13,10 @@ type AttemptID string
 
 // Attempt is one gateway call. It is committed before the call is made.
 type Attempt struct {
-	ID      AttemptID
-	Seq     int64 `gorm:"->"`
-	OrderID OrderID
+	ID        AttemptID
+	Seq       int64 `gorm:"->"`
+	OrderID   OrderID
+	ChannelID account.ChannelID
 	// RefundID is set on a refund or a refund query.
 	RefundID   *string
 	Operation  gateway.Operation

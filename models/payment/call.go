@@ -9,7 +9,10 @@ import (
 	"gorm.io/gorm"
 
 	"payonce/models/audit"
+	"payonce/models/clock"
 	"payonce/models/gateway"
+	"payonce/models/halt"
+	"payonce/models/problem"
 	"payonce/models/store"
 )
 
@@ -51,7 +54,7 @@ func (c *change) draft(operation gateway.Operation, refund *RefundCall) *call {
 		request.TradeNo = order.TradeNo
 	}
 	attempt := &Attempt{
-		ID: AttemptID(newID("att_", c.now)), OrderID: order.ID, Operation: operation, OutTradeNo: order.OutTradeNo,
+		ID: AttemptID(newID("att_", c.now)), OrderID: order.ID, ChannelID: order.ChannelID, Operation: operation, OutTradeNo: order.OutTradeNo,
 		Actor: c.actor, ConnectTimeout: timeouts.Connect, ReadTimeout: timeouts.Read, TotalTimeout: timeouts.Total, StartedAt: c.now,
 	}
 	if refund != nil {
@@ -104,8 +107,8 @@ func (c *change) beginDueStep() (*call, error) {
 	if err := c.rescue(); err != nil || order.leased(c.now) {
 		return nil, err
 	}
-	if order.ResendAt != nil && !c.maySendAt(c.now) {
-		order.ResendAt = nil
+	if err := c.dropLateResend(); err != nil {
+		return nil, err
 	}
 	c.Policy.plan(order, c.now)
 	if !order.due(c.now) {
@@ -136,6 +139,13 @@ func (c *change) beginSend() (*call, error) {
 		c.wantClosed()
 		return nil, err
 	}
+	if err := c.pass(c.order.Sends > 0); problem.CodeOf(err) != "" {
+		c.park()
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	c.order.SendingSince = clock.Earliest(c.order.SendingSince, c.now)
 	return c.begin(c.order.sending(), nil)
 }
 
@@ -197,6 +207,7 @@ func (c *change) record(attempt *Attempt, result gateway.Result, took time.Durat
 		return draft.Table("attempts").Where("id = ?", attempt.ID).Select("*").Updates(new(c.ending(result, took)))
 	})
 	c.trackChannelFault(attempt.Operation, result)
+	c.Halts.Count(c.tx, halt.Call{ChannelID: c.channel.ID, Operation: attempt.Operation, StartedAt: attempt.StartedAt, Result: result}, c.now)
 	return c.conclude(attempt, result)
 }
 

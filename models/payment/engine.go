@@ -72,7 +72,7 @@ type pacedChannel struct {
 func (e *Engine) NextDue(ctx context.Context, latest time.Time) (time.Time, error) {
 	query := "SELECT least(?, (SELECT min(due_at) FROM orders)"
 	for _, agenda := range e.agendas {
-		query += ", (SELECT min(due_at) FROM " + agenda.Table + ")"
+		query += ", (SELECT min(due_at) FROM " + agenda.Table + " AS record WHERE " + agenda.clear("record.channel_id") + ")"
 	}
 	var due struct{ At time.Time }
 	err := e.DB.With(ctx).Raw(query+") AS at", latest).Scan(&due).Error
@@ -88,7 +88,7 @@ type task struct {
 func (e *Engine) dispatch(ctx context.Context) (started int, err error) {
 	due := "(SELECT FROM orders WHERE channel_id = channels.id AND urgent IN (true, false) AND due_at <= @now LIMIT 1)"
 	for _, agenda := range e.agendas {
-		due += " UNION ALL (SELECT FROM " + agenda.Table + " WHERE channel_id = channels.id AND due_at <= @now ORDER BY due_at LIMIT 1)"
+		due += " UNION ALL (SELECT FROM " + agenda.Table + " WHERE channel_id = channels.id AND due_at <= @now AND " + agenda.clear("channels.id") + " ORDER BY due_at LIMIT 1)"
 	}
 	var channels []pacedChannel
 	err = e.DB.With(ctx).Raw("SELECT id, rate_limit FROM channels, LATERAL (SELECT FROM ("+due+") AS each LIMIT 1) AS due",
@@ -169,17 +169,24 @@ type claim struct {
 }
 
 func (c *claim) all() error {
+	if err := c.attend(true); err != nil {
+		return err
+	}
 	for _, urgent := range []bool{true, false} {
 		if err := c.orders(urgent); err != nil {
 			return err
 		}
 	}
+	return c.attend(false)
+}
+
+func (c *claim) attend(beforeOrders bool) (err error) {
 	for _, agenda := range c.agendas {
-		if err := c.records(agenda); err != nil {
-			return err
+		if err == nil && agenda.BeforeOrders == beforeOrders {
+			err = c.records(agenda)
 		}
 	}
-	return nil
+	return err
 }
 
 func (c *claim) orders(urgent bool) error {

@@ -7,6 +7,7 @@ import (
 
 	"payonce/models/account"
 	"payonce/models/gateway"
+	"payonce/models/halt"
 	"payonce/models/problem"
 )
 
@@ -42,6 +43,8 @@ type Steward interface {
 	Owner
 	// Allows is the fresh look before a resend. A refusal stops the order.
 	Allows(Locked) error
+	// Switch is the one that stops its deductions.
+	Switch() halt.Switch
 	// Follow runs after each change in the order's Standing.
 	Follow(order Locked, before Standing) error
 }

@@ -11,6 +11,7 @@ import (
 	"payonce/models/account"
 	"payonce/models/audit"
 	"payonce/models/clock"
+	"payonce/models/halt"
 	"payonce/models/input"
 	"payonce/models/problem"
 	"payonce/models/store"
@@ -30,6 +31,7 @@ type Deps struct {
 	DB        *store.DB
 	Directory *account.Directory
 	Outbox    *webhook.Outbox
+	Halts     *halt.Service
 	Clock     clock.Clock
 	Jitter    Jitter
 	Policy    Policy
@@ -49,7 +51,10 @@ type Service struct {
 
 // NewService returns the service. Orders are followed up once its Engine runs.
 func NewService(deps Deps) *Service {
-	return &Service{Deps: deps, owners: map[PurposeKind]Owner{}, strangers: newStrangerLog()}
+	s := &Service{Deps: deps, owners: map[PurposeKind]Owner{}, strangers: newStrangerLog()}
+	s.Halts.Started = wakeAfterStop
+	s.Attend(Agenda{Table: "breakers", Calls: 1, BeforeOrders: true, Step: s.mend})
+	return s
 }
 
 // Links builds the public URLs from their base, which has no trailing slash.

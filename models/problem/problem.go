@@ -4,6 +4,7 @@ package problem
 import (
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Code is a stable name for one kind of refusal.
@@ -41,6 +42,9 @@ const (
 	TooManyRequests Code = "too_many_requests"
 	TooSlow         Code = "request_timeout"
 	Unavailable     Code = "unavailable"
+	// GatewayUnavailable is an open breaker; Stopped, a stop switch. Nothing was stored.
+	GatewayUnavailable Code = "gateway_unavailable"
+	Stopped            Code = "stopped"
 
 	ModelNotServed      Code = "model_not_found"
 	ModelNotPriced      Code = "model_not_priced"
@@ -61,6 +65,8 @@ type Error struct {
 	Field string
 	// OrderID names the earlier order that stands in the way, if one does.
 	OrderID string
+	// RetryAfter is how long to wait, if that is known.
+	RetryAfter time.Duration
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -80,6 +80,10 @@ func (h hooks) Due(order payment.Locked) (call *payment.RefundCall, err error) {
 			return nil
 		}
 		if refund := next.refund; next.operation == gateway.Refund {
+			if until, err := order.RefundHeldUntil(); until != nil || err != nil {
+				refund.ResendAt = until
+				return err
+			}
 			refund.InFlight, refund.Sends, refund.SentAt, refund.ResendAt = true, refund.Sends+1, &b.Now, nil
 			refund.Checks, refund.CheckedAt, refund.NotFound, refund.Declined = 0, nil, false, false
 		}

@@ -68,6 +68,9 @@ const (
 	// ManageRenewals covers what can lead to a charge or a free period: plans, a change of plan, resuming top-ups, and reviewing a period.
 	ManageRenewals Permission = "manage_renewals"
 
+	// UseSwitches is stopping and starting a kind of work, for every merchant.
+	UseSwitches Permission = "use_switches"
+
 	ViewAudit      Permission = "view_audit"
 	ManageStaff    Permission = "manage_staff"
 	ManageSettings Permission = "manage_settings"
@@ -108,6 +111,7 @@ var holders = []struct {
 	{StopCharges, []Role{Admin, Finance, Support}},
 	{ManageRenewals, []Role{Admin, Finance}},
 
+	{UseSwitches, []Role{Admin}},
 	{ViewAudit, []Role{Admin, Finance}},
 	{ManageStaff, []Role{Admin}},
 	{ManageSettings, []Role{Admin}},

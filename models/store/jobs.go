@@ -41,6 +41,19 @@ func (tx *Tx) Enqueue(job river.JobArgs) error {
 	})
 }
 
+// EnqueueBehind is Enqueue for many jobs, which wait for all others.
+func (tx *Tx) EnqueueBehind(jobs []river.JobArgs) error {
+	const lowest = 4
+	params := make([]river.InsertManyParams, len(jobs))
+	for i, job := range jobs {
+		params[i] = river.InsertManyParams{Args: job, InsertOpts: &river.InsertOpts{Priority: lowest}}
+	}
+	return tx.native(func(conn *pgx.Conn) error {
+		_, err := tx.queue.InsertManyTx(tx.Statement.Context, openTx{conn: conn}, params)
+		return err
+	})
+}
+
 // openTx lends River a connection whose transaction we begin and end ourselves. An insert only runs statements.
 type openTx struct {
 	pgx.Tx

@@ -11,6 +11,7 @@ import (
 	"payonce/models/account"
 	"payonce/models/clock"
 	"payonce/models/gateway"
+	"payonce/models/halt"
 	"payonce/models/history"
 	"payonce/models/input"
 	"payonce/models/money"
@@ -297,3 +298,5 @@ func (c *change) refunded(order *payment.Order) error {
 	}
 	return nil
 }
+
+func (steward) Switch() halt.Switch { return halt.Renewals }

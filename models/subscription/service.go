@@ -12,6 +12,7 @@ import (
 	"payonce/models/account"
 	"payonce/models/agreement"
 	"payonce/models/gateway"
+	"payonce/models/halt"
 	"payonce/models/history"
 	"payonce/models/input"
 	"payonce/models/ledger"
@@ -36,7 +37,7 @@ func NewService(payments *payment.Service, agreements *agreement.Service, policy
 	s := &Service{Policy: policy, payments: payments, agreements: agreements}
 	payments.Own(ForPeriod, steward{s})
 	// A renewal makes two calls, or three if its date must move. Counting four leaves the gateway, and this machine, room for buyers.
-	payments.Attend(payment.Agenda{Table: "subscriptions", Calls: 4, Step: s.step})
+	payments.Attend(payment.Agenda{Table: "subscriptions", Switch: halt.Renewals, Calls: 4, Step: s.step})
 	agreements.Watch(gateway.Periodic, func(act history.Act, a *agreement.Agreement) error {
 		return s.within(act, ID(a.HeldBy), func(*change) error { return nil })
 	})

@@ -9,6 +9,7 @@ import (
 	"payonce/models/account"
 	"payonce/models/agreement"
 	"payonce/models/gateway"
+	"payonce/models/halt"
 	"payonce/models/history"
 	"payonce/models/ledger"
 	"payonce/models/payment"
@@ -230,3 +231,5 @@ func (s steward) Follow(order payment.Locked, before payment.Standing) error {
 		return nil
 	})
 }
+
+func (steward) Switch() halt.Switch { return halt.Renewals }

@@ -9,6 +9,7 @@ import (
 	"payonce/models/agreement"
 	"payonce/models/audit"
 	"payonce/models/gateway"
+	"payonce/models/halt"
 	"payonce/models/history"
 	"payonce/models/input"
 	"payonce/models/ledger"
@@ -37,7 +38,7 @@ func NewService(payments *payment.Service, agreements *agreement.Service) *Servi
 	s := &Service{payments: payments, agreements: agreements}
 	payments.Own(ForTopUp, steward{s})
 	// A step is a query of the agreement, and the permission. The charge is its order's own step.
-	payments.Attend(payment.Agenda{Table: "top_ups", Calls: 2, Step: s.step})
+	payments.Attend(payment.Agenda{Table: "top_ups", Switch: halt.Renewals, Calls: 2, Step: s.step})
 	agreements.Watch(gateway.TopUp, s.followAgreement)
 	return s
 }

@@ -20,6 +20,7 @@ import (
 	"payonce/models/clock"
 	"payonce/models/desk"
 	"payonce/models/gateway"
+	"payonce/models/halt"
 	"payonce/models/ledger"
 	"payonce/models/mandate"
 	"payonce/models/payment"
@@ -104,6 +105,7 @@ func TestEveryEnumValueHasAMessage(t *testing.T) {
 		keys(Of, audit.Staff, audit.APIKey, audit.Command, audit.Engine, audit.Gateway, audit.Buyer, audit.Agent), keys(Of, gateway.MethodChallenge),
 		keys(Of, payment.ActionQuery, payment.ActionClose, payment.ActionDeliver, webhook.ActionReplay),
 		keys(Of, gateway.PhaseLocal, gateway.PhaseConnect, gateway.PhaseWrite, gateway.PhaseWait, gateway.PhaseRead, gateway.PhaseDone),
+		explained(halt.Switches...), keys(Of, halt.Open, halt.Trying), keys(Of, halt.ActionStop, halt.ActionStart, payment.ActionQueryMany, webhook.ActionReplayMany),
 		keys(DetailOf, webhook.WillRetry, webhook.GaveUp),
 		keys(Of, refund.Statuses...), keys(Of, refund.Origins...), keys(Of, refund.Causes...), keys(Of, refund.GrantChoices...),
 		keys(Of, refund.ActionRetry, refund.ActionQuery, refund.ActionGrant, refund.ActionWithdraw), keys(Of, payment.Resolutions...), keys(Of, ledger.EntryKinds...),

@@ -59,6 +59,9 @@ var navigation = []navGroup{
 		{"/notifications", "notifications.title", Bell, staff.ViewRecords, nil},
 		{"/webhooks", "webhooks.title", Send, staff.ViewRecords, []desk.TaskKind{desk.FailingWebhook}},
 	}},
+	{"layout.group_on_call", []navItem{
+		{"/switches", "switches.title", Sliders, staff.ViewRecords, nil},
+	}},
 	{"layout.group_manage", []navItem{
 		{"/settings/merchants", "merchants.title", Sliders, staff.ManageSettings, nil},
 		{"/staff", "roster.title", People, staff.ManageStaff, nil},

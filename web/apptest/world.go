@@ -21,6 +21,7 @@ import (
 	"payonce/models/audit"
 	"payonce/models/clock"
 	"payonce/models/gateway"
+	"payonce/models/halt"
 	"payonce/models/payment"
 	"payonce/models/secret"
 	"payonce/models/store"
@@ -98,7 +99,7 @@ func New(t testing.TB, options Options) *World {
 	w.URL = "http://" + server.Listener.Addr().String()
 	config := app.Config{
 		DatabaseURL: storetest.URL(t), Connections: store.DefaultConnections, Key: secret.NewKey(), PublicURL: w.URL,
-		Payments: payment.DefaultPolicy(), Webhooks: webhook.DefaultPolicy(), Renewals: subscription.DefaultPolicy(),
+		Payments: payment.DefaultPolicy(), Webhooks: webhook.DefaultPolicy(), Renewals: subscription.DefaultPolicy(), Breakers: halt.DefaultPolicy(),
 		Clock: now, Jitter: seededJitter(options.Seed),
 		Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError})),
 	}
