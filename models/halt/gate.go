@@ -42,24 +42,18 @@ func (s *Service) errOpen() error {
 	return &problem.Error{Code: problem.GatewayUnavailable, RetryAfter: s.Policy.ProbeEvery, Message: "the channel's gateway is not answering, so nothing is being sent to it"}
 }
 
-// Peek refuses what Pass would surely refuse, and claims nothing.
-func (s *Service) Peek(db *gorm.DB, gate Gate) error {
-	_, err := s.look(db, gate)
-	return err
-}
-
 // Pass refuses a call that is held back. If the breaker is trying, the call becomes its trial until the lease ends.
 // Call it last in the transaction that stores the attempt.
-func (s *Service) Pass(db *gorm.DB, gate Gate, now time.Time, lease time.Duration) error {
+func (s *Service) Pass(db *gorm.DB, gate Gate, now time.Time, lease time.Duration) (trial bool, err error) {
 	if trying, err := s.look(db, gate); !trying {
-		return err
+		return false, err
 	}
 	claimed := db.Exec(`UPDATE breakers SET trial_until = ? WHERE id = ? AND state = 'trying' AND (trial_until IS NULL OR trial_until <= ?)`,
 		now.Add(lease), idOf(gate.ChannelID, gate.Operation), now)
 	if claimed.Error == nil && claimed.RowsAffected == 0 {
-		return s.errOpen()
+		return false, s.errOpen()
 	}
-	return claimed.Error
+	return true, claimed.Error
 }
 
 // Troubled reports whether any of a channel's breakers stands.

@@ -139,11 +139,16 @@ func (c *change) beginSend() (*call, error) {
 		c.wantClosed()
 		return nil, err
 	}
-	if err := c.pass(c.order.Sends > 0); problem.CodeOf(err) != "" {
+	resend := c.order.Sends > 0
+	switch trial, err := c.pass(resend); {
+	case problem.CodeOf(err) != "":
 		c.park()
 		return nil, nil
-	} else if err != nil {
+	case err != nil:
 		return nil, err
+	case trial && resend:
+		// A breaker's trial uses up no resend.
+		c.order.Sends--
 	}
 	c.order.SendingSince = clock.Earliest(c.order.SendingSince, c.now)
 	return c.begin(c.order.sending(), nil)

@@ -125,7 +125,7 @@ func (c *change) insert(commission Commission, deliberateRepeat bool) (*call, er
 	if err := admit(); err != nil {
 		return nil, err
 	}
-	if err := c.pass(false); err != nil {
+	if _, err := c.pass(false); err != nil {
 		return nil, err
 	}
 	c.tx.Later(first.attempt)

@@ -16,7 +16,7 @@ import (
 const parkFor = 30 * time.Second
 
 // pass refuses the order's next send if a switch or a breaker holds it back.
-func (c *change) pass(resend bool) error {
+func (c *change) pass(resend bool) (trial bool, err error) {
 	gate := halt.Gate{ChannelID: c.order.ChannelID, Operation: c.order.sending(), Switches: []halt.Switch{halt.Charges}}
 	if resend {
 		gate.Switches[0] = halt.Resends
@@ -54,14 +54,14 @@ func (c *change) dropLateResend() error {
 	return err
 }
 
-// RefundHeldUntil returns when to ask again if a switch or a breaker holds refunds back, and otherwise nil.
-func (l Locked) RefundHeldUntil() (*time.Time, error) {
+// PassRefund returns when to ask again if a switch or a breaker holds refunds back. Otherwise the refund
+// may be sent, and trial says whether it is the breaker's, which uses up no resend.
+func (l Locked) PassRefund() (heldUntil *time.Time, trial bool, err error) {
 	gate := halt.Gate{ChannelID: l.Order.ChannelID, Operation: gateway.Refund, Switches: []halt.Switch{halt.Refunds}}
-	err := l.c.Halts.Pass(l.Tx.DB, gate, l.Now, l.c.Policy.Lease())
-	if problem.CodeOf(err) != "" {
-		return new(l.Now.Add(parkFor)), nil
+	if trial, err = l.c.Halts.Pass(l.Tx.DB, gate, l.Now, l.c.Policy.Lease()); problem.CodeOf(err) != "" {
+		return new(l.Now.Add(parkFor)), false, nil
 	}
-	return nil, err
+	return nil, trial, err
 }
 
 // mend is a breaker's step.

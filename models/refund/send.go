@@ -80,9 +80,13 @@ func (h hooks) Due(order payment.Locked) (call *payment.RefundCall, err error) {
 			return nil
 		}
 		if refund := next.refund; next.operation == gateway.Refund {
-			if until, err := order.RefundHeldUntil(); until != nil || err != nil {
+			until, trial, err := order.PassRefund()
+			if until != nil || err != nil {
 				refund.ResendAt = until
 				return err
+			}
+			if trial && refund.Sends > 0 {
+				refund.Sends--
 			}
 			refund.InFlight, refund.Sends, refund.SentAt, refund.ResendAt = true, refund.Sends+1, &b.Now, nil
 			refund.Checks, refund.CheckedAt, refund.NotFound, refund.Declined = 0, nil, false, false
