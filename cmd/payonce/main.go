@@ -26,6 +26,7 @@ type commands struct {
 	Reconcile reconcileCommand `cmd:"" help:"Compare one day with the gateway's bill, and repair what is safe to."`
 	Switch    switchCommand    `cmd:"" help:"Stop or start new charges, resends, refunds, renewals or agents' purchases."`
 	Verify    verifyCommand    `cmd:"" help:"Check the promises against the database. Exits 1 on a breach."`
+	Drill     drillCommand     `cmd:"" help:"Test the promises under faults and kills, on a throw-away database. Exits 1 on a breach."`
 }
 
 func main() {

@@ -68,6 +68,7 @@ type enrolledApp struct {
 func NewAlipay(options Options) *Alipay {
 	options.BaseURL = strings.TrimSuffix(options.BaseURL, "/")
 	options.SlowPayment = cmp.Or(options.SlowPayment, defaultSlowPayment)
+	options.EarlyDays = cmp.Or(options.EarlyDays, earlyDays)
 	if options.Key == nil {
 		options.Key = must(rsa.GenerateKey(rand.Reader, keyBits))
 	}

@@ -8,7 +8,6 @@ import (
 )
 
 const (
-	// earlyDays is how long before its due date a period can be deducted.
 	earlyDays      = 5
 	permissionLife = 30 * day
 )
@@ -81,7 +80,7 @@ func (a *Alipay) checkRule(t *trade, token string, now time.Time) error {
 func (a *Alipay) checkPeriod(g *agreement, t *trade, today clock.Day) error {
 	slow := a.trades[g.Slow]
 	switch {
-	case today < g.NextDay.Plus(-earlyDays), today > g.NextDay, slow != nil && slow.Status == statusWaiting:
+	case today < g.NextDay.Plus(-a.options.EarlyDays), today > g.NextDay, slow != nil && slow.Status == statusWaiting:
 		return errWrongDate
 	case t.Amount > g.Amount:
 		return errOverSingleAmount

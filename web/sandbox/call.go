@@ -65,10 +65,7 @@ func (s *simulator) admit(c call) (call, Rule) {
 	c.Request.At = s.options.Clock.Now()
 	fault, rule := s.callFault(c.Request)
 	c.Request.Fault = fault
-	past.Requests = append(past.Requests, c.Request)
-	if number := c.Request.Agreement; number != "" && number != c.Request.OutTradeNo {
-		s.historyOf(number).Requests = append(s.historyOf(number).Requests, c.Request)
-	}
+	s.record(c.Request)
 	if fault == LandLate {
 		s.schedule(task{Due: c.Request.At.Add(cmp.Or(rule.Delay, defaultLandDelay)), Landing: &c})
 	}

@@ -37,6 +37,9 @@ func newNoticeClient() *http.Client {
 func (s *simulator) post(now time.Time, notice delivery, stale func() delivery) {
 	first := task{Due: now, Delivery: &notice}
 	fault, rule := s.noticeFault(notice.OutTradeNo)
+	if fault != NoNoticeFault {
+		s.tally.NoticeFaults++
+	}
 	switch fault {
 	case Lost:
 	case NoNoticeFault:

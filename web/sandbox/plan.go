@@ -13,6 +13,8 @@ type Plan struct {
 	Seed uint64
 	// CallFaultRate and NoticeFaultRate are shares, from 0 to 1.
 	CallFaultRate, NoticeFaultRate float64
+	// BySubject deals by an order's subject where it has one, so a seed replays though the numbers differ.
+	BySubject bool
 }
 
 // Reordering these changes what every seed means.
@@ -31,6 +33,13 @@ func (s *simulator) SetPlan(plan Plan) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.plan = plan
+}
+
+func (p Plan) key(outTradeNo, subject string) string {
+	if p.BySubject && subject != "" {
+		return subject
+	}
+	return outTradeNo
 }
 
 func (p Plan) callFault(outTradeNo string, operation Operation, nth int) Fault {

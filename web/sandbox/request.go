@@ -74,6 +74,32 @@ func (s *simulator) historyOf(outTradeNo string) *history {
 	return s.histories[outTradeNo]
 }
 
+// Tally counts what a simulator has seen and dealt since it started.
+type Tally struct{ Calls, CallFaults, NoticeFaults int }
+
+// Tally returns the counts so far.
+func (s *simulator) Tally() Tally {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tally
+}
+
+// record needs the lock.
+func (s *simulator) record(request Request) {
+	s.tally.Calls++
+	if request.Fault != NoFault {
+		s.tally.CallFaults++
+	}
+	if s.options.NoRequestLog {
+		return
+	}
+	past := s.historyOf(request.OutTradeNo)
+	past.Requests = append(past.Requests, request)
+	if number := request.Agreement; number != "" && number != request.OutTradeNo {
+		s.historyOf(number).Requests = append(s.historyOf(number).Requests, request)
+	}
+}
+
 // Requests returns every request for a number, oldest first, lost and refused ones too.
 func (s *simulator) Requests(outTradeNo string) []Request {
 	s.mu.Lock()

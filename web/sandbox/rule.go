@@ -81,7 +81,7 @@ func (s *simulator) callFault(request Request) (Fault, Rule) {
 			return fault, rule.Rule
 		}
 	}
-	return s.plan.callFault(request.OutTradeNo, request.Operation, nth), Rule{}
+	return s.plan.callFault(s.plan.key(request.OutTradeNo, request.Subject), request.Operation, nth), Rule{}
 }
 
 func (s *simulator) noticeFault(outTradeNo string) (NoticeFault, Rule) {
@@ -92,5 +92,5 @@ func (s *simulator) noticeFault(outTradeNo string) (NoticeFault, Rule) {
 			return rule.Notice, rule.Rule
 		}
 	}
-	return s.plan.noticeFault(outTradeNo, nth), Rule{}
+	return s.plan.noticeFault(s.plan.key(outTradeNo, past.Subject), nth), Rule{}
 }

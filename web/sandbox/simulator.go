@@ -36,6 +36,10 @@ type Options struct {
 	RedeliveryGaps []time.Duration
 	// SlowPayment is how long a deduction under AgreementSlow takes. The default is 5 s.
 	SlowPayment time.Duration
+	// EarlyDays is how long before its due date a period can be deducted. The default is 5.
+	EarlyDays int
+	// NoRequestLog leaves Requests empty, which spares the memory of a long run.
+	NoRequestLog bool
 	// Log receives faults and failed deliveries at debug level. The default discards them.
 	Log *slog.Logger
 }
@@ -77,6 +81,7 @@ type simulator struct {
 	rules     []*activeRule
 	hook      func(Request, Stage)
 	histories map[string]*history
+	tally     Tally
 	book      book
 	agenda    agenda
 	early     []*task
