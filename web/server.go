@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -43,13 +44,36 @@ func New(a *app.App, options Options) *echo.Echo {
 		},
 	}))
 
-	probes := []string{http.MethodGet, http.MethodHead}
-	e.Match(probes, "/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
-	e.Match(probes, "/readyz", readiness(a))
+	if strings.HasPrefix(a.Config.PublicURL, "https:") {
+		e.Use(stayOnTLS)
+	}
+
+	mountProbes(e, a)
 	notify.Register(e, a)
 	document := api.Register(e, a)
 	e.HTTPErrorHandler = errorHandler(a, mountPages(e, a, options, document))
 	return e
+}
+
+// Probes returns the handler of a process that only works in the background.
+func Probes(a *app.App) *echo.Echo {
+	e := echo.New()
+	mountProbes(e, a)
+	return e
+}
+
+func mountProbes(e *echo.Echo, a *app.App) {
+	methods := []string{http.MethodGet, http.MethodHead}
+	e.Match(methods, "/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
+	e.Match(methods, "/readyz", readiness(a))
+}
+
+// stayOnTLS leaves subdomains out, since they may not be ours.
+func stayOnTLS(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		c.Response().Header().Set(echo.HeaderStrictTransportSecurity, "max-age=31536000")
+		return next(c)
+	}
 }
 
 func clientAddress(proxies []*net.IPNet) echo.IPExtractor {
@@ -76,7 +100,8 @@ func readiness(a *app.App) echo.HandlerFunc {
 func Serve(ctx context.Context, a *app.App, listener net.Listener, handler http.Handler) error {
 	lease := a.Config.Payments.Lease()
 	server := &http.Server{
-		Handler:           handler,
+		Handler:           keepingPlace(handler),
+		ConnContext:       withConn,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
 		// A close makes up to three gateway calls.

@@ -32,6 +32,7 @@ func (s *settings) withApp(ctx context.Context, work func(*app.App) error) (err 
 		DatabaseURL: s.DatabaseURL, Connections: s.DatabaseConnections, PublicURL: s.publicURL(),
 		Payments: s.paymentPolicy(), Webhooks: s.webhookPolicy(), Renewals: s.Renewals.policy(), Breakers: s.Breakers.policy(),
 		Clock: clock.System{}, Jitter: payment.RandomJitter, Log: s.logger(),
+		Pooler: s.Deployment.DatabasePooler, Retention: s.Deployment.RetentionDays,
 	}
 	if s.DatabaseURL == "" {
 		if err := s.defaultDataDir("payonce"); err != nil {

@@ -38,7 +38,12 @@ type site struct {
 func newSite(t *testing.T) *site {
 	t.Parallel()
 	databaseURL := storetest.URL(t)
-	s := &site{installation: external(t, databaseURL, "PAYONCE_GATEWAY_TOTAL_TIMEOUT=3s", "PAYONCE_DATABASE_CONNECTIONS=8")}
+	return siteOf(t, external(t, databaseURL), databaseURL)
+}
+
+// siteOf sets an installation up. databaseURL is the test's own way to its database.
+func siteOf(t *testing.T, i installation, databaseURL string) *site {
+	s := &site{installation: i.with("PAYONCE_GATEWAY_TOTAL_TIMEOUT=3s", "PAYONCE_DATABASE_CONNECTIONS=8")}
 	_, s.alipay = apptest.StartAlipay(t, sandbox.Options{Hang: time.Minute, RedeliveryGaps: []time.Duration{time.Second, 2 * time.Second, 4 * time.Second, 8 * time.Second, 16 * time.Second}})
 	apptest.Background(t, func(ctx context.Context) error { s.alipay.Run(ctx); return nil })
 	s.credentials = s.addMerchant(s.alipay, "--webhook-url", receiveWebhooks(t, func(id string, order payment.OrderView) {

@@ -159,7 +159,7 @@ func (c *backgroundCalls) mostInASecond() (most int) {
 var highWater = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // peakMB is the most memory that a running process has had resident.
-func peakMB(b *testing.B, of *process) float64 {
+func peakMB(b testing.TB, of *process) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", of.command.Process.Pid))
 	require.NoError(b, err)
 	kB, err := strconv.ParseFloat(string(highWater.FindSubmatch(status)[1]), 64)

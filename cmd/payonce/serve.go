@@ -15,9 +15,19 @@ import (
 	"payonce/web"
 )
 
-type serveCommand struct{}
+// role is the part of the work that one process does.
+type role string
 
-func (serveCommand) Run(ctx context.Context, s *settings) error {
+const (
+	webRole    role = "web"
+	workerRole role = "worker"
+)
+
+type serveCommand struct {
+	Role role `env:"PAYONCE_ROLE" enum:"all,web,worker" default:"all" help:"web answers requests; worker runs retries, webhooks and jobs; all does both."`
+}
+
+func (c serveCommand) Run(ctx context.Context, s *settings) error {
 	s.LogLevel = cmp.Or(s.LogLevel, "info")
 	listener, err := s.listen()
 	if err != nil {
@@ -25,14 +35,17 @@ func (serveCommand) Run(ctx context.Context, s *settings) error {
 	}
 	defer listener.Close()
 	return s.withApp(ctx, func(a *app.App) error {
-		if err := announce(ctx, s, a); err != nil {
+		if err := c.announce(ctx, s, a); err != nil {
 			return err
+		}
+		if c.Role == workerRole {
+			return c.serve(ctx, a, listener, web.Probes(a))
 		}
 		proxies, err := s.proxies()
 		if err != nil {
 			return err
 		}
-		return serve(ctx, a, listener, web.New(a, web.Options{TrustedProxies: proxies}))
+		return c.serve(ctx, a, listener, web.New(a, web.Options{TrustedProxies: proxies}))
 	})
 }
 
@@ -47,15 +60,18 @@ func (s *settings) listen() (net.Listener, error) {
 	}
 	host, _, _ := net.SplitHostPort(s.Listen)
 	s.Listen = net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	return listener, nil
+	return web.LimitConnections(listener.(*net.TCPListener), s.Deployment.MaxConnections), nil
 }
 
-func announce(ctx context.Context, s *settings, a *app.App) error {
+func (c serveCommand) announce(ctx context.Context, s *settings, a *app.App) error {
 	started := struct {
 		URL      string `json:"url"`
 		Listen   string `json:"listen"`
 		SetupURL string `json:"setup_url,omitempty"`
 	}{URL: a.Config.PublicURL, Listen: s.Listen}
+	if c.Role == workerRole {
+		return s.print(started, fmt.Sprintf("PayOnce is working. It answers only /healthz and /readyz, at %s\n", s.Listen))
+	}
 	text := fmt.Sprintf("PayOnce is at %s\n", started.URL)
 	token, needed, err := a.Staff.SetupToken(ctx)
 	if err != nil {
@@ -69,11 +85,13 @@ func announce(ctx context.Context, s *settings, a *app.App) error {
 }
 
 // serve runs the HTTP server and the workers until ctx ends or one of them fails, then drains both.
-func serve(ctx context.Context, a *app.App, listener net.Listener, handler http.Handler) error {
-	a.Config.Log.Info("serving", "listen", listener.Addr().String(), "public_url", a.Config.PublicURL)
+func (c serveCommand) serve(ctx context.Context, a *app.App, listener net.Listener, handler http.Handler) error {
+	a.Config.Log.Info("serving", "role", c.Role, "listen", listener.Addr().String(), "public_url", a.Config.PublicURL)
 	defer a.Config.Log.Info("stopped")
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return web.Serve(ctx, a, listener, handler) })
-	group.Go(func() error { return a.Work(ctx) })
+	if c.Role != webRole {
+		group.Go(func() error { return a.Work(ctx) })
+	}
 	return group.Wait()
 }

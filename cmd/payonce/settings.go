@@ -34,6 +34,8 @@ type settings struct {
 	PublicURL      string   `group:"Settings" env:"PAYONCE_PUBLIC_URL" placeholder:"URL" help:"Base of notification and buyer links. Unset: from the listen address."`
 	TrustedProxies []string `group:"Settings" env:"PAYONCE_TRUSTED_PROXIES" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`
 
+	Deployment deploymentSettings `embed:"" group:"Settings"`
+
 	LogLevel  string `group:"Settings" env:"PAYONCE_LOG_LEVEL" placeholder:"LEVEL" help:"debug, info, warn or error. Unset: info for serve, else warn."`
 	LogFormat string `group:"Settings" env:"PAYONCE_LOG_FORMAT" default:"json" help:"json or text. Logs go to standard error."`
 
@@ -74,7 +76,7 @@ func defaults() kong.Vars {
 		"repeat": payments.RepeatWindow.String(), "skew": payments.ClockSkew.String(),
 		"webhookTimeout": webhooks.Timeout.String(), "giveUp": webhooks.GiveUpAfter.String(),
 		"overlap": account.DefaultOverlap.String(), "channelOverlap": account.DefaultChannelOverlap.String(),
-	}.CloneWith(providerDefaults()).CloneWith(renewalDefaults()).
+	}.CloneWith(deploymentDefaults()).CloneWith(providerDefaults()).CloneWith(renewalDefaults()).
 		CloneWith(breakerDefaults())
 }
 
@@ -129,6 +131,7 @@ func (s *settings) check() error {
 		need(listenErr == nil && portErr == nil, "listen", "must be a host and port, such as 127.0.0.1:8080"),
 		need(s.PublicURL == "" || isOrigin(s.PublicURL), "public-url", "must be a scheme and host with no path, such as https://pay.example.com"),
 		proxyErr,
+		s.Deployment.check(),
 		need(s.LogLevel == "" || new(slog.Level).UnmarshalText([]byte(s.LogLevel)) == nil, "log-level", "must be debug, info, warn or error"),
 		need(s.LogFormat == "json" || s.LogFormat == "text", "log-format", "must be json or text"),
 		need(s.MaxResends >= 0, "max-resends", "must be 0 or more"),

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"reflect"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humaecho"
+	"golang.org/x/sync/semaphore"
 
 	"payonce/models/account"
 	"payonce/models/ledger"
@@ -132,21 +132,23 @@ func (h *handler) registerChat() {
 		operation.Responses[strconv.Itoa(status)] = &huma.Response{Description: http.StatusText(status), Content: asJSON(reflect.TypeFor[ChatError]())}
 	}
 	h.api.OpenAPI().AddOperation(operation)
+	room := semaphore.NewWeighted(relay.RequestRoom)
 	h.api.Adapter().Handle(operation, huma.Middlewares{h.authenticate, requireScope(account.ScopeUsage)}.Handler(func(ctx huma.Context) {
 		c := humaecho.UnwrapV4(ctx)
-		if err := h.chat(c.Response(), c.Request(), callerOf(ctx.Context())); err != nil {
+		if err := h.chat(c.Response(), c.Request(), callerOf(ctx.Context()), room); err != nil {
 			c.Error(err)
 		}
 	}))
 }
 
 // chat answers the relay's refusals itself. What it returns is for the server's error handler.
-func (h *handler) chat(w http.ResponseWriter, r *http.Request, caller account.Caller) error {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, relay.MaxRequestBytes))
-	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return problem.New(problem.TooLarge, fmt.Sprintf("the body must be at most %d MB", relay.MaxRequestBytes>>20))
-	} else if err != nil {
-		return problem.New(problem.TooSlow, "the body did not arrive whole")
+func (h *handler) chat(w http.ResponseWriter, r *http.Request, caller account.Caller, room *semaphore.Weighted) error {
+	// The room is held to the end of the call, as the body is.
+	arriving := upload{room: room, free: maxBodyBytes}
+	defer arriving.release()
+	body, err := arriving.readAll(w, r, relay.MaxRequestBytes)
+	if err != nil {
+		return err
 	}
 	reply := &chatReply{w: w, control: http.NewResponseController(w)}
 	// The server's write timeout is for a whole answer. Here each write has its own.

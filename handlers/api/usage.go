@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 
@@ -88,16 +87,23 @@ func (h *handler) registerUsage() {
 func admitBatches() func(huma.Context, func(huma.Context)) {
 	room := semaphore.NewWeighted(batchRoom)
 	return func(ctx huma.Context, next func(huma.Context)) {
-		size, err := strconv.ParseInt(ctx.Header("Content-Length"), 10, 64)
-		if err != nil {
-			size = maxBatchBytes / 16
-		}
-		if size = min(size, maxBatchBytes); size > smallBody {
+		c := humaecho.UnwrapV4(ctx)
+		if size := min(c.Request().ContentLength, maxBatchBytes); size < 0 {
+			// With no length to go by, it is counted as it comes.
+			arriving := upload{room: room, free: smallBody}
+			defer arriving.release()
+			body, err := arriving.readAll(c.Response(), c.Request(), maxBatchBytes)
+			if err != nil {
+				c.Error(err)
+				return
+			}
+			c.Request().Body = io.NopCloser(bytes.NewReader(body))
+		} else if size > smallBody {
 			// A brief wait smooths a burst, where a refusal would have the whole batch sent again.
 			waiting, stop := context.WithTimeout(ctx.Context(), time.Second)
 			defer stop()
 			if room.Acquire(waiting, size) != nil {
-				humaecho.UnwrapV4(ctx).Error(usage.ErrOverloaded)
+				c.Error(usage.ErrOverloaded)
 				return
 			}
 			defer room.Release(size)

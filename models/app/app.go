@@ -25,6 +25,7 @@ import (
 	"payonce/models/recon"
 	"payonce/models/refund"
 	"payonce/models/relay"
+	"payonce/models/retention"
 	"payonce/models/secret"
 	"payonce/models/staff"
 	"payonce/models/store"
@@ -41,7 +42,10 @@ const pruneInterval = 5 * time.Minute
 type Config struct {
 	DatabaseURL string
 	Connections int
-	Key         secret.Key
+	// Pooler means that DatabaseURL names a pooler in transaction mode.
+	Pooler    bool
+	Retention retention.Days
+	Key       secret.Key
 	// PublicURL is the base of notification and buyer links, with no trailing slash.
 	PublicURL string
 	Payments  payment.Policy
@@ -84,7 +88,11 @@ type App struct {
 
 // Open connects to the database and brings it up to date.
 func Open(ctx context.Context, config Config) (*App, error) {
-	db, err := store.Open(ctx, config.DatabaseURL, config.Connections)
+	open := store.Open
+	if config.Pooler {
+		open = store.OpenPooled
+	}
+	db, err := open(ctx, config.DatabaseURL, config.Connections)
 	if err != nil {
 		return nil, err
 	}
@@ -138,6 +146,7 @@ func (a *App) Work(ctx context.Context) error {
 // RunJobs is Work without the retry engine.
 func (a *App) RunJobs(ctx context.Context) error {
 	jobs := store.Jobs{Workers: river.NewWorkers()}
+	retention.Sweeper{DB: a.DB, Clock: a.Config.Clock, Keep: a.Config.Retention}.Register(&jobs)
 	a.Outbox.Register(&jobs)
 	a.Recon.Register(&jobs)
 	a.Usage.Register(&jobs)

@@ -29,8 +29,8 @@ import (
 
 const (
 	sweepInterval = 5 * time.Second
-	// requestRoom bounds the bodies of the calls under way, which are kept for their retries.
-	requestRoom = 64 << 20
+	// RequestRoom bounds the bodies of the calls under way, which are kept for their retries.
+	RequestRoom = 64 << 20
 	// longestDial ends a dial that has outlived the try that gave up on it.
 	longestDial = time.Minute
 )
@@ -63,7 +63,7 @@ type Service struct {
 
 // NewService returns the relay. It has connections of its own, so it can hold up no gateway call.
 func NewService(deps Deps) *Service {
-	s := &Service{deps: deps, room: semaphore.NewWeighted(requestRoom), gates: map[account.ProviderID]*gate{}, transport: &http.Transport{
+	s := &Service{deps: deps, room: semaphore.NewWeighted(RequestRoom), gates: map[account.ProviderID]*gate{}, transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: longestDial}).DialContext, TLSHandshakeTimeout: longestDial,
 		MaxIdleConnsPerHost: 256, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10,
 		// A compressor would hold a stream's chunks back.

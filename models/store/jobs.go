@@ -93,6 +93,7 @@ func (db *DB) RunJobs(ctx context.Context, jobs Jobs, log *slog.Logger) error {
 		PeriodicJobs:                jobs.Periodic,
 		Queues:                      map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: jobWorkers}},
 		FetchCooldown:               fetchCooldown,
+		PollOnly:                    db.pooled,
 		JobTimeout:                  JobTimeout,
 		RescueStuckJobsAfter:        rescueJobsAfter,
 		CompletedJobRetentionPeriod: time.Minute,

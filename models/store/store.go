@@ -30,6 +30,8 @@ type DB struct {
 	pool   *sql.DB
 	config *pgx.ConnConfig
 	queue  *river.Client[pgx.Tx]
+	// pooled means that nothing may outlast a transaction: no setting, named statement or LISTEN.
+	pooled bool
 }
 
 // ErrBadURL hides the parser's own message, which may quote a password.
@@ -37,6 +39,15 @@ var ErrBadURL = errors.New("is not a PostgreSQL URL, such as postgres://user:pas
 
 // Open connects with a pool of the given size and applies any pending migration.
 func Open(ctx context.Context, url string, connections int) (*DB, error) {
+	return new(DB).open(ctx, url, connections)
+}
+
+// OpenPooled is Open through a pooler, such as PgBouncer, that may give each transaction another session.
+func OpenPooled(ctx context.Context, url string, connections int) (*DB, error) {
+	return (&DB{pooled: true}).open(ctx, url, connections)
+}
+
+func (db *DB) open(ctx context.Context, url string, connections int) (*DB, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		return nil, ErrBadURL
@@ -44,7 +55,10 @@ func Open(ctx context.Context, url string, connections int) (*DB, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
 	}
-	db := &DB{pool: stdlib.OpenDB(*config, stdlib.OptionAfterConnect(limitIdling), stdlib.OptionResetSession(dropIfReadOnly)), config: config}
+	if db.pooled {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	db.pool, db.config = stdlib.OpenDB(*config, stdlib.OptionAfterConnect(db.limitIdling), stdlib.OptionResetSession(dropIfReadOnly)), config
 	db.pool.SetMaxOpenConns(connections)
 	db.pool.SetMaxIdleConns(connections)
 	db.pool.SetConnMaxIdleTime(5 * time.Minute)
@@ -54,9 +68,14 @@ func Open(ctx context.Context, url string, connections int) (*DB, error) {
 	return db, nil
 }
 
-// limitIdling has the server free the locks of a process that froze, or vanished, in mid-transaction.
-func limitIdling(ctx context.Context, conn *pgx.Conn) error {
-	_, err := conn.Exec(ctx, "SET idle_in_transaction_session_timeout = '20s'")
+// idleLimit has the server free the locks of a process that froze, or vanished, in mid-transaction.
+const idleLimit = "idle_in_transaction_session_timeout = '20s'"
+
+func (db *DB) limitIdling(ctx context.Context, conn *pgx.Conn) error {
+	if db.pooled {
+		return nil // each transaction sets it
+	}
+	_, err := conn.Exec(ctx, "SET "+idleLimit)
 	return err
 }
 

@@ -71,7 +71,10 @@ func (db *DB) transact(ctx context.Context, begin string, first func(*Tx, *pgx.B
 	tx.Statement.ConnPool = conn
 	defer tx.rollBackIfOpen(ctx)
 	var opening pgx.Batch
-	if opening.Queue(begin); first != nil {
+	if opening.Queue(begin); db.pooled {
+		opening.Queue("SET LOCAL " + idleLimit)
+	}
+	if first != nil {
 		first(tx, &opening)
 	}
 	if err := tx.Pipeline(&opening); err != nil {
