@@ -24,6 +24,7 @@ type commands struct {
 	Provider  providerCommand  `cmd:"" help:"Connect a merchant to a model provider, for the relay."`
 	Staff     staffCommand     `cmd:"" help:"Invite, change or disable the console's staff."`
 	Reconcile reconcileCommand `cmd:"" help:"Compare one day with the gateway's bill, and repair what is safe to."`
+	Alert     alertCommand     `cmd:"" help:"Choose where alerts are sent."`
 	Switch    switchCommand    `cmd:"" help:"Stop or start new charges, resends, refunds, renewals or agents' purchases."`
 	Verify    verifyCommand    `cmd:"" help:"Check the promises against the database. Exits 1 on a breach."`
 	Drill     drillCommand     `cmd:"" help:"Test the promises under faults and kills, on a throw-away database. Exits 1 on a breach."`

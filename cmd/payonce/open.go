@@ -19,6 +19,7 @@ import (
 	"payonce/models/secret"
 	"payonce/models/store"
 	"payonce/models/store/embedded"
+	"payonce/views/alerts"
 )
 
 var operator = audit.Actor{Kind: audit.Command}
@@ -31,6 +32,7 @@ func (s *settings) withApp(ctx context.Context, work func(*app.App) error) (err 
 	config := app.Config{
 		DatabaseURL: s.DatabaseURL, Connections: s.DatabaseConnections, PublicURL: s.publicURL(),
 		Payments: s.paymentPolicy(), Webhooks: s.webhookPolicy(), Renewals: s.Renewals.policy(), Breakers: s.Breakers.policy(),
+		Alerts: s.Alerts.policy(), AlertWording: alerts.Wording,
 		Clock: clock.System{}, Jitter: payment.RandomJitter, Log: s.logger(),
 		Pooler: s.Deployment.DatabasePooler, Retention: s.Deployment.RetentionDays,
 	}

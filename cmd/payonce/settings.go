@@ -55,6 +55,7 @@ type settings struct {
 
 	Breakers breakerSettings `embed:"" group:"Gateway calls"`
 	Renewals renewalSettings `embed:"" group:"Renewals"`
+	Alerts   alertSettings   `embed:"" group:"Alerts"`
 
 	WebhookTimeout     time.Duration `group:"Webhooks" env:"PAYONCE_WEBHOOK_TIMEOUT" default:"${webhookTimeout}" help:"One try of a webhook."`
 	WebhookGiveUpAfter time.Duration `group:"Webhooks" env:"PAYONCE_WEBHOOK_GIVE_UP_AFTER" default:"${giveUp}" help:"How long a webhook is retried."`
@@ -76,7 +77,7 @@ func defaults() kong.Vars {
 		"repeat": payments.RepeatWindow.String(), "skew": payments.ClockSkew.String(),
 		"webhookTimeout": webhooks.Timeout.String(), "giveUp": webhooks.GiveUpAfter.String(),
 		"overlap": account.DefaultOverlap.String(), "channelOverlap": account.DefaultChannelOverlap.String(),
-	}.CloneWith(deploymentDefaults()).CloneWith(providerDefaults()).CloneWith(renewalDefaults()).
+	}.CloneWith(deploymentDefaults()).CloneWith(providerDefaults()).CloneWith(renewalDefaults()).CloneWith(alertDefaults()).
 		CloneWith(breakerDefaults())
 }
 
@@ -138,6 +139,7 @@ func (s *settings) check() error {
 		need(rising, "query-schedule", "must be rising durations, such as 1s,3s,10s,30s"),
 		need(s.MaxQueries >= 1, "max-queries", "must be 1 or more"),
 		need(s.WebhookTimeout < store.JobTimeout, "webhook-timeout", "must be under "+store.JobTimeout.String()),
+		s.Alerts.check(),
 		s.Renewals.check(),
 		s.Breakers.check(),
 	)

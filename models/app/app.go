@@ -12,6 +12,7 @@ import (
 
 	"payonce/models/account"
 	"payonce/models/agreement"
+	"payonce/models/alert"
 	"payonce/models/challenge"
 	"payonce/models/checkup"
 	"payonce/models/clock"
@@ -55,6 +56,9 @@ type Config struct {
 	Clock     clock.Clock
 	Jitter    payment.Jitter
 	Log       *slog.Logger
+
+	Alerts       alert.Policy
+	AlertWording alert.Wording
 }
 
 // App is one process's view of one database.
@@ -76,6 +80,7 @@ type App struct {
 	Checker   *checkup.Checker
 	Downloads *download.Service
 	Invoices  *invoice.Service
+	Alerts    *alert.Service
 
 	Agreements    *agreement.Service
 	TopUps        *topup.Service
@@ -114,6 +119,10 @@ func Open(ctx context.Context, config Config) (*App, error) {
 		DB: db, Directory: a.Directory, Key: config.Key, Clock: config.Clock, Links: a.Payments.Links, Policy: config.Payments,
 	}
 	a.Recon = recon.NewService(a.Payments, a.Refunds)
+	a.Alerts = alert.NewService(alert.Deps{
+		DB: db, Directory: a.Directory, Key: config.Key, Clock: config.Clock, Policy: config.Alerts, Wording: config.AlertWording,
+		PublicURL: config.PublicURL, Log: config.Log,
+	})
 	a.Downloads = download.NewService(db, config.Clock)
 	a.Invoices = invoice.NewService(db, config.Clock)
 	a.Usage = usage.NewService(a.Payments, a.Ledger)
@@ -148,6 +157,7 @@ func (a *App) RunJobs(ctx context.Context) error {
 	jobs := store.Jobs{Workers: river.NewWorkers()}
 	retention.Sweeper{DB: a.DB, Clock: a.Config.Clock, Keep: a.Config.Retention}.Register(&jobs)
 	a.Outbox.Register(&jobs)
+	a.Alerts.Register(&jobs)
 	a.Recon.Register(&jobs)
 	a.Usage.Register(&jobs)
 	a.Relay.Register(&jobs)

@@ -60,6 +60,9 @@ var limits = []tableLimit{
 	{"mandates", ofMerchant},
 	{"purchases", ofMerchant},
 	{"challenges", ofMerchant},
+	// A switch or a worker is everyone's concern. What verify finds may be another merchant's.
+	{"alerts", ofMerchant + " OR merchant_id IS NULL AND kind <> 'verify_breach'"},
+	{"alert_messages", "alert_id IN (SELECT id FROM alerts)"},
 	{"subscription_periods", "subscription_id IN (SELECT id FROM subscriptions)"},
 	{"agreement_owners", ofChannel},
 	{"breakers", ofChannel},

@@ -15,6 +15,7 @@ import (
 
 	"payonce/handlers"
 	"payonce/models/agreement"
+	"payonce/models/alert"
 	"payonce/models/approval"
 	"payonce/models/audit"
 	"payonce/models/clock"
@@ -106,6 +107,8 @@ func TestEveryEnumValueHasAMessage(t *testing.T) {
 		keys(Of, payment.ActionQuery, payment.ActionClose, payment.ActionDeliver, webhook.ActionReplay),
 		keys(Of, gateway.PhaseLocal, gateway.PhaseConnect, gateway.PhaseWrite, gateway.PhaseWait, gateway.PhaseRead, gateway.PhaseDone),
 		explained(halt.Switches...), keys(Of, halt.Open, halt.Trying), keys(Of, halt.ActionStop, halt.ActionStart, payment.ActionQueryMany, webhook.ActionReplayMany),
+		explained(alert.Kinds...), keys(Of, alert.Firing, alert.Recovered), keys(Of, alert.Waiting, alert.Delivered, alert.GaveUp),
+		keys(Of, alert.ActionAdd, alert.ActionRemove, alert.ActionTest),
 		keys(DetailOf, webhook.WillRetry, webhook.GaveUp),
 		keys(Of, refund.Statuses...), keys(Of, refund.Origins...), keys(Of, refund.Causes...), keys(Of, refund.GrantChoices...),
 		keys(Of, refund.ActionRetry, refund.ActionQuery, refund.ActionGrant, refund.ActionWithdraw), keys(Of, payment.Resolutions...), keys(Of, ledger.EntryKinds...),

@@ -60,6 +60,7 @@ var navigation = []navGroup{
 		{"/webhooks", "webhooks.title", Send, staff.ViewRecords, []desk.TaskKind{desk.FailingWebhook}},
 	}},
 	{"layout.group_on_call", []navItem{
+		{"/alerts", "alerts.title", Alert, staff.ViewRecords, nil},
 		{"/switches", "switches.title", Sliders, staff.ViewRecords, nil},
 	}},
 	{"layout.group_manage", []navItem{

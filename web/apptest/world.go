@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"payonce/models/alert"
 	"payonce/models/app"
 	"payonce/models/audit"
 	"payonce/models/clock"
@@ -29,6 +30,7 @@ import (
 	"payonce/models/subscription"
 	"payonce/models/verify"
 	"payonce/models/webhook"
+	"payonce/views/alerts"
 	"payonce/web"
 	"payonce/web/sandbox"
 )
@@ -100,6 +102,7 @@ func New(t testing.TB, options Options) *World {
 	config := app.Config{
 		DatabaseURL: storetest.URL(t), Connections: store.DefaultConnections, Key: secret.NewKey(), PublicURL: w.URL,
 		Payments: payment.DefaultPolicy(), Webhooks: webhook.DefaultPolicy(), Renewals: subscription.DefaultPolicy(), Breakers: halt.DefaultPolicy(),
+		Alerts: alert.DefaultPolicy(), AlertWording: alerts.Wording,
 		Clock: now, Jitter: seededJitter(options.Seed),
 		Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError})),
 	}
