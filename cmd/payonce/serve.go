@@ -89,6 +89,7 @@ func (c serveCommand) serve(ctx context.Context, a *app.App, listener net.Listen
 	a.Config.Log.Info("serving", "role", c.Role, "listen", listener.Addr().String(), "public_url", a.Config.PublicURL)
 	defer a.Config.Log.Info("stopped")
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { a.Alerts.Watch(ctx); return nil })
 	group.Go(func() error { return web.Serve(ctx, a, listener, handler) })
 	if c.Role != webRole {
 		group.Go(func() error { return a.Work(ctx) })

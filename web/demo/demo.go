@@ -105,6 +105,7 @@ func (d *Demo) work(ctx context.Context) error {
 		}
 		close(d.present)
 		group.Go(func() error { return d.app.RunJobs(ctx) })
+		group.Go(func() error { d.app.Alerts.Watch(ctx); return nil })
 		// The samples wait for their outcomes in real time, so no move begins until they are played.
 		if err := d.ticking(ctx, d.seed); err != nil {
 			return err
