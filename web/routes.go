@@ -29,6 +29,7 @@ func ConsoleRoutes(h *console.Handler) []Route {
 	return slices.Concat(
 		orderRoutes(h), refundRoutes(h), dayRoutes(h), discrepancyRoutes(h), invoiceRoutes(h),
 		standingRoutes(h), usageRoutes(h), billRoutes(h), relayRoutes(h), staffRoutes(h), settingRoutes(h),
+		watchRoutes(h),
 		onCallRoutes(h), alertRoutes(h),
 	)
 }

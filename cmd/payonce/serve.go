@@ -35,6 +35,11 @@ func (c serveCommand) Run(ctx context.Context, s *settings) error {
 	}
 	defer listener.Close()
 	return s.withApp(ctx, func(a *app.App) error {
+		stopMetrics, err := s.Metrics.serve(a)
+		if err != nil {
+			return err
+		}
+		defer stopMetrics()
 		if err := c.announce(ctx, s, a); err != nil {
 			return err
 		}
@@ -88,6 +93,9 @@ func (c serveCommand) announce(ctx context.Context, s *settings, a *app.App) err
 func (c serveCommand) serve(ctx context.Context, a *app.App, listener net.Listener, handler http.Handler) error {
 	a.Config.Log.Info("serving", "role", c.Role, "listen", listener.Addr().String(), "public_url", a.Config.PublicURL)
 	defer a.Config.Log.Info("stopped")
+	if c.Role != workerRole {
+		defer web.BeatWhileAnswering(ctx, a, listener)()
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { a.Alerts.Watch(ctx); return nil })
 	group.Go(func() error { return web.Serve(ctx, a, listener, handler) })

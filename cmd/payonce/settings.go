@@ -35,6 +35,7 @@ type settings struct {
 	TrustedProxies []string `group:"Settings" env:"PAYONCE_TRUSTED_PROXIES" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`
 
 	Deployment deploymentSettings `embed:"" group:"Settings"`
+	Metrics    metricsSettings    `embed:"" group:"Settings"`
 
 	LogLevel  string `group:"Settings" env:"PAYONCE_LOG_LEVEL" placeholder:"LEVEL" help:"debug, info, warn or error. Unset: info for serve, else warn."`
 	LogFormat string `group:"Settings" env:"PAYONCE_LOG_FORMAT" default:"json" help:"json or text. Logs go to standard error."`

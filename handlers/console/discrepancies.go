@@ -11,6 +11,7 @@ import (
 	"payonce/handlers"
 	"payonce/models/account"
 	"payonce/models/desk"
+	"payonce/models/gauge"
 	"payonce/models/payment"
 	"payonce/models/problem"
 	"payonce/models/recon"
@@ -22,6 +23,7 @@ func discrepancyFilter(p *params) desk.DiscrepancyFilter {
 	return desk.DiscrepancyFilter{
 		State: oneOf(p, "state", desk.DiscrepancyStates), Kind: oneOf(p, "kind", payment.DiscrepancyKinds),
 		Channel: identifier[account.ChannelID](p, "channel"), Day: p.day("day"), Owner: identifier[string](p, "owner"),
+		Figure: p.figure(gauge.DiscrepancyList),
 	}
 }
 

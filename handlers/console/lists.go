@@ -11,6 +11,7 @@ import (
 	"payonce/models/account"
 	"payonce/models/desk"
 	"payonce/models/gateway"
+	"payonce/models/gauge"
 	"payonce/models/payment"
 	"payonce/models/webhook"
 	"payonce/views/pages"
@@ -41,6 +42,7 @@ func (h *Handler) Orders(c echo.Context) error {
 	p := &params{c: c}
 	filter := desk.OrderFilter{
 		Status: oneOf(p, "status", payment.Statuses), Merchant: positive[account.MerchantID](p, "merchant"), Day: p.day("day"),
+		Figure: p.figure(gauge.OrderList),
 	}
 	return serveList(h, p, filter, h.Desk.Orders, pages.OrderSheet, func(page desk.Page[desk.OrderRow]) templ.Component {
 		return pages.Orders(page, merchants)
@@ -52,7 +54,7 @@ func (h *Handler) Attempts(c echo.Context) error {
 	p := &params{c: c}
 	filter := desk.AttemptFilter{
 		Operation: oneOf(p, "operation", gateway.Operations), Outcome: oneOf(p, "outcome", gateway.Outcomes),
-		Order: identifier[payment.OrderID](p, "order"),
+		Order: identifier[payment.OrderID](p, "order"), Figure: p.figure(gauge.AttemptList),
 	}
 	now := h.Config.Clock.Now()
 	return serveList(h, p, filter, h.Desk.Attempts, pages.AttemptSheet(now), func(page desk.Page[desk.AttemptRow]) templ.Component {
@@ -63,7 +65,9 @@ func (h *Handler) Attempts(c echo.Context) error {
 // Notifications lists notifications.
 func (h *Handler) Notifications(c echo.Context) error {
 	p := &params{c: c}
-	filter := desk.NotificationFilter{Verdict: oneOf(p, "verdict", payment.Verdicts), Order: identifier[payment.OrderID](p, "order")}
+	filter := desk.NotificationFilter{
+		Verdict: oneOf(p, "verdict", payment.Verdicts), Order: identifier[payment.OrderID](p, "order"), Figure: p.figure(gauge.NotificationList),
+	}
 	return serveList(h, p, filter, h.Desk.Notifications, pages.NotificationSheet, pages.Notifications)
 }
 
@@ -72,6 +76,7 @@ func (h *Handler) Webhooks(c echo.Context) (err error) {
 	p := &params{c: c}
 	filter := desk.DeliveryFilter{
 		Outcome: oneOf(p, "outcome", webhook.Outcomes), Order: identifier[payment.OrderID](p, "order"), Event: identifier[webhook.EventID](p, "event"),
+		Figure: p.figure(gauge.WebhookList),
 	}
 	var event *webhook.Event
 	if filter.Event != "" {

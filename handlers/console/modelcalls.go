@@ -13,6 +13,7 @@ import (
 	"payonce/handlers"
 	"payonce/models/account"
 	"payonce/models/desk"
+	"payonce/models/gauge"
 	"payonce/models/input"
 	"payonce/models/ledger"
 	"payonce/models/problem"
@@ -29,6 +30,7 @@ func (h *Handler) ModelCalls(c echo.Context) error {
 	filter := desk.ModelCallFilter{
 		Status: oneOf(p, "status", relay.Statuses), Merchant: positive[account.MerchantID](p, "merchant"),
 		Customer: identifier[ledger.Customer](p, "customer"), Model: identifier[usage.Model](p, "model"), Reference: identifier[string](p, "id"),
+		Figure: p.figure(gauge.ModelCallList),
 	}
 	merchants, err := h.Desk.Merchants(ctx)
 	if err != nil {

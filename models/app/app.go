@@ -18,6 +18,7 @@ import (
 	"payonce/models/clock"
 	"payonce/models/download"
 	"payonce/models/gateway"
+	"payonce/models/gauge"
 	"payonce/models/halt"
 	"payonce/models/invoice"
 	"payonce/models/ledger"
@@ -70,6 +71,7 @@ type App struct {
 	Payments  *payment.Service
 	Engine    *payment.Engine
 	Halts     *halt.Service
+	Gauges    *gauge.Service
 	Refunds   *refund.Service
 	Recon     *recon.Service
 	Support   *support.Service
@@ -109,9 +111,10 @@ func Open(ctx context.Context, config Config) (*App, error) {
 	a.Ledger = ledger.NewBook(db, config.Clock)
 	a.Outbox = webhook.NewOutbox(db, a.Directory, config.Clock, config.Webhooks, config.Log)
 	a.Halts = halt.NewService(db, config.Clock, config.Breakers, config.Log)
+	a.Gauges = gauge.NewService(db, config.Clock, config.Log)
 	a.Payments = payment.NewService(payment.Deps{
 		DB: db, Directory: a.Directory, Outbox: a.Outbox, Halts: a.Halts, Clock: config.Clock, Jitter: config.Jitter,
-		Policy: config.Payments, Links: payment.Links(config.PublicURL), Log: config.Log,
+		Policy: config.Payments, Links: payment.Links(config.PublicURL), Gauges: a.Gauges, Log: config.Log,
 	})
 	a.Refunds = refund.NewService(a.Payments)
 	a.Support = support.NewService(a.Payments)
@@ -154,7 +157,9 @@ func (a *App) Work(ctx context.Context) error {
 
 // RunJobs is Work without the retry engine.
 func (a *App) RunJobs(ctx context.Context) error {
-	jobs := store.Jobs{Workers: river.NewWorkers()}
+	heart := a.Gauges.StartHeart(ctx, gauge.Jobs)
+	defer heart.Stop()
+	jobs := store.Jobs{Workers: river.NewWorkers(), Fetched: heart.Beat}
 	retention.Sweeper{DB: a.DB, Clock: a.Config.Clock, Keep: a.Config.Retention}.Register(&jobs)
 	a.Outbox.Register(&jobs)
 	a.Alerts.Register(&jobs)
@@ -162,7 +167,7 @@ func (a *App) RunJobs(ctx context.Context) error {
 	a.Usage.Register(&jobs)
 	a.Relay.Register(&jobs)
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[pruneJob]) error {
-		return errors.Join(a.Payments.Prune(ctx), a.Support.Prune(ctx), a.Staff.Prune(ctx))
+		return errors.Join(a.Payments.Prune(ctx), a.Support.Prune(ctx), a.Staff.Prune(ctx), a.Gauges.Prune(ctx))
 	}))
 	jobs.Periodic = append(jobs.Periodic, river.NewPeriodicJob(river.PeriodicInterval(pruneInterval),
 		func() (river.JobArgs, *river.InsertOpts) { return pruneJob{}, &river.InsertOpts{MaxAttempts: 1} }, nil))

@@ -8,6 +8,7 @@ import (
 
 	"payonce/models/account"
 	"payonce/models/clock"
+	"payonce/models/gauge"
 	"payonce/models/payment"
 	"payonce/models/recon"
 	"payonce/models/store"
@@ -58,11 +59,12 @@ type DiscrepancyFilter struct {
 	Channel account.ChannelID
 	Day     clock.Day
 	// Owner is an email, or Nobody.
-	Owner string
+	Owner  string
+	Figure gauge.Pick
 }
 
 func (f DiscrepancyFilter) rows(tx *store.Tx) *gorm.DB {
-	query := matching(discrepancyRows(tx), "kind = @value", f.Kind)
+	query := matching(behind(discrepancyRows(tx), "id", f.Figure), "kind = @value", f.Kind)
 	query = matching(query, "channel_id = @value", f.Channel)
 	query = matching(query, "day = @value", f.Day)
 	query = matching(query, "owner = CASE @value WHEN '"+Nobody+"' THEN '' ELSE @value END", f.Owner)

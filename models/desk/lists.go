@@ -8,6 +8,7 @@ import (
 	"payonce/models/account"
 	"payonce/models/clock"
 	"payonce/models/gateway"
+	"payonce/models/gauge"
 	"payonce/models/payment"
 	"payonce/models/store"
 	"payonce/models/webhook"
@@ -67,12 +68,13 @@ type OrderFilter struct {
 	Status   payment.Status
 	Merchant account.MerchantID
 	Day      clock.Day
+	Figure   gauge.Pick
 }
 
 // Orders lists orders.
 func (d *Desk) Orders(ctx context.Context, filter OrderFilter, at Cursor) (Page[OrderRow], error) {
 	return read(ctx, d, func(tx *store.Tx) (Page[OrderRow], error) {
-		query := matching(orderRows(tx), "status = @value", filter.Status)
+		query := matching(behind(orderRows(tx), "id", filter.Figure), "status = @value", filter.Status)
 		query = matching(query, "merchant_id = @value", filter.Merchant)
 		query = matching(query, orderDay+" = @value", filter.Day)
 		if filter.Status.Open() {
@@ -89,13 +91,14 @@ type AttemptFilter struct {
 	Operation gateway.Operation
 	Outcome   gateway.Outcome
 	Order     payment.OrderID
+	Figure    gauge.Pick
 }
 
 // Attempts lists gateway calls.
 func (d *Desk) Attempts(ctx context.Context, filter AttemptFilter, at Cursor) (Page[AttemptRow], error) {
 	return read(ctx, d, func(tx *store.Tx) (Page[AttemptRow], error) {
 		query := matching(tx.Table("attempts").Select("*, "+orderNumber), "operation = @value", filter.Operation)
-		query = matching(query, "outcome = @value", filter.Outcome)
+		query = matching(behind(query, "id", filter.Figure), "outcome = @value", filter.Outcome)
 		return pageOf[AttemptRow](matching(query, "order_id = @value", filter.Order), "seq", at)
 	})
 }
@@ -104,12 +107,13 @@ func (d *Desk) Attempts(ctx context.Context, filter AttemptFilter, at Cursor) (P
 type NotificationFilter struct {
 	Verdict payment.Verdict
 	Order   payment.OrderID
+	Figure  gauge.Pick
 }
 
 // Notifications lists notifications, rejected ones too.
 func (d *Desk) Notifications(ctx context.Context, filter NotificationFilter, at Cursor) (Page[NotificationRow], error) {
 	return read(ctx, d, func(tx *store.Tx) (Page[NotificationRow], error) {
-		query := matching(notificationRows(tx), "verdict = @value", filter.Verdict)
+		query := matching(behind(notificationRows(tx), "id", filter.Figure), "verdict = @value", filter.Verdict)
 		query = matching(query, `(order_id = @value OR order_id IS NULL AND
 			out_trade_no = (SELECT out_trade_no FROM orders WHERE id = @value ))`, filter.Order)
 		return pageOf[NotificationRow](query, "seq", at)
@@ -121,12 +125,13 @@ type DeliveryFilter struct {
 	Outcome webhook.Outcome
 	Event   webhook.EventID
 	Order   payment.OrderID
+	Figure  gauge.Pick
 }
 
 // Deliveries lists the tries at webhooks.
 func (d *Desk) Deliveries(ctx context.Context, filter DeliveryFilter, at Cursor) (Page[DeliveryRow], error) {
 	return read(ctx, d, func(tx *store.Tx) (Page[DeliveryRow], error) {
-		query := matching(deliveryRows(tx), "outcome = @value", filter.Outcome)
+		query := matching(behind(deliveryRows(tx), "webhook_deliveries.id", filter.Figure), "outcome = @value", filter.Outcome)
 		query = matching(query, "event_id = @value", filter.Event)
 		return pageOf[DeliveryRow](matching(query, "order_id = @value", filter.Order), "webhook_deliveries.id", at)
 	})

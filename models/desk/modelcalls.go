@@ -8,6 +8,7 @@ import (
 	"gorm.io/gorm"
 
 	"payonce/models/account"
+	"payonce/models/gauge"
 	"payonce/models/ledger"
 	"payonce/models/payment"
 	"payonce/models/relay"
@@ -36,12 +37,13 @@ type ModelCallFilter struct {
 	Customer  ledger.Customer
 	Model     usage.Model
 	Reference string
+	Figure    gauge.Pick
 }
 
 // ModelCalls lists model calls.
 func (d *Desk) ModelCalls(ctx context.Context, filter ModelCallFilter, at Cursor) (Page[ModelCallRow], error) {
 	return read(ctx, d, func(tx *store.Tx) (Page[ModelCallRow], error) {
-		query := matching(modelCallRows(tx), "status = @value", filter.Status)
+		query := matching(behind(modelCallRows(tx), "id", filter.Figure), "status = @value", filter.Status)
 		query = matching(query, "merchant_id = @value", filter.Merchant)
 		query = matching(query, "customer = @value", strings.TrimSpace(string(filter.Customer)))
 		query = matching(query, "model = @value", strings.TrimSpace(string(filter.Model)))

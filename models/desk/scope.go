@@ -67,6 +67,7 @@ var limits = []tableLimit{
 	{"agreement_owners", ofChannel},
 	{"breakers", ofChannel},
 	{"receipts", ofChannel},
+	{"order_repeats", ofChannel},
 	{"notifications", ofChannel},
 	{"discrepancies", ofChannel},
 	{"channel_faults", ofChannel},

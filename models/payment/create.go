@@ -49,6 +49,9 @@ func (s *Service) create(ctx context.Context, caller account.Caller, commission 
 		return nil, false, err
 	}
 	if first == nil {
+		if caller.Actor != TheEngine {
+			s.Gauges.Repeated(string(c.order.ID), channel.ID)
+		}
 		return c.order, false, nil
 	}
 	c.logTransitions()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"payonce/models/account"
+	"payonce/models/gauge"
 	"payonce/models/store"
 )
 
@@ -39,13 +40,17 @@ func NewEngine(service *Service) *Engine {
 
 // Run works until ctx ends, then lets the calls in flight finish.
 func (e *Engine) Run(ctx context.Context) {
+	heart := e.Gauges.StartHeart(ctx, gauge.Engine)
+	defer heart.Stop()
 	defer e.steps.Wait()
 	e.mu.Lock()
 	e.nextStart = map[account.ChannelID]time.Time{}
 	e.mu.Unlock()
 	for {
 		wait := pollInterval
-		if _, err := e.dispatch(ctx); err != nil && ctx.Err() == nil {
+		if _, err := e.dispatch(ctx); err == nil {
+			heart.Beat()
+		} else if ctx.Err() == nil {
 			e.Log.Error("claim due orders", "error", err)
 			wait = time.Second
 		}

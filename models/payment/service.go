@@ -11,6 +11,7 @@ import (
 	"payonce/models/account"
 	"payonce/models/audit"
 	"payonce/models/clock"
+	"payonce/models/gauge"
 	"payonce/models/halt"
 	"payonce/models/input"
 	"payonce/models/problem"
@@ -32,6 +33,7 @@ type Deps struct {
 	Directory *account.Directory
 	Outbox    *webhook.Outbox
 	Halts     *halt.Service
+	Gauges    *gauge.Service
 	Clock     clock.Clock
 	Jitter    Jitter
 	Policy    Policy

@@ -11,6 +11,7 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivertype"
 )
 
 const (
@@ -26,6 +27,15 @@ const (
 type Jobs struct {
 	Workers  *river.Workers
 	Periodic []*river.PeriodicJob
+	// Fetched, if set, is called each time the queue has been asked for work: every second, unless all workers are busy.
+	Fetched func()
+}
+
+// noteFetch relies on River emitting a metric after each fetch.
+func (j Jobs) noteFetch(context.Context, *rivertype.HookMetricEmitParams) {
+	if j.Fetched != nil {
+		j.Fetched()
+	}
 }
 
 // newQueue returns a client that only inserts, and only in a transaction.
@@ -90,6 +100,7 @@ func (db *DB) RunJobs(ctx context.Context, jobs Jobs, log *slog.Logger) error {
 	client, err := river.NewClient(riverdatabasesql.NewWithPgxListener(db.pool, listener), &river.Config{
 		Logger:                      slog.New(warningsOnly{log.Handler()}),
 		Workers:                     jobs.Workers,
+		Hooks:                       []rivertype.Hook{river.HookMetricEmitFunc(jobs.noteFetch)},
 		PeriodicJobs:                jobs.Periodic,
 		Queues:                      map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: jobWorkers}},
 		FetchCooldown:               fetchCooldown,

@@ -21,6 +21,7 @@ import (
 	"payonce/models/clock"
 	"payonce/models/desk"
 	"payonce/models/gateway"
+	"payonce/models/gauge"
 	"payonce/models/halt"
 	"payonce/models/ledger"
 	"payonce/models/mandate"
@@ -110,6 +111,7 @@ func TestEveryEnumValueHasAMessage(t *testing.T) {
 		explained(alert.Kinds...), keys(Of, alert.Firing, alert.Recovered), keys(Of, alert.Waiting, alert.Delivered, alert.GaveUp),
 		keys(Of, alert.ActionAdd, alert.ActionRemove, alert.ActionTest),
 		keys(DetailOf, webhook.WillRetry, webhook.GaveUp),
+		explained(gauge.Measures()...), explained(gauge.Rates...), explained(gauge.Parts...), keys(Of, gauge.Spans...),
 		keys(Of, refund.Statuses...), keys(Of, refund.Origins...), keys(Of, refund.Causes...), keys(Of, refund.GrantChoices...),
 		keys(Of, refund.ActionRetry, refund.ActionQuery, refund.ActionGrant, refund.ActionWithdraw), keys(Of, payment.Resolutions...), keys(Of, ledger.EntryKinds...),
 		keys(Of, usage.Kinds...), keys(Of, usage.HoldStatuses...), keys(Of, desk.PriceStates...),

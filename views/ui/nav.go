@@ -60,7 +60,9 @@ var navigation = []navGroup{
 		{"/webhooks", "webhooks.title", Send, staff.ViewRecords, []desk.TaskKind{desk.FailingWebhook}},
 	}},
 	{"layout.group_on_call", []navItem{
+		{"/dashboard", "dashboard.title", Bars, staff.ViewRecords, nil},
 		{"/alerts", "alerts.title", Alert, staff.ViewRecords, nil},
+		{"/health", "health.title", Clock, staff.ViewRecords, nil},
 		{"/switches", "switches.title", Sliders, staff.ViewRecords, nil},
 	}},
 	{"layout.group_manage", []navItem{

@@ -86,7 +86,10 @@ func (d *Demo) Serve(ctx context.Context, listener net.Listener, options web.Opt
 	group, ctx := errgroup.WithContext(ctx)
 	till := newTill(d)
 	handler := d.routes(ctx, till, options)
-	group.Go(func() error { return web.Serve(serving, d.app, hangUpListener{listener, serving}, handler) })
+	group.Go(func() error {
+		defer web.BeatWhileAnswering(serving, d.app, listener)()
+		return web.Serve(serving, d.app, hangUpListener{listener, serving}, handler)
+	})
 	group.Go(func() error {
 		defer stopServing()
 		return d.work(ctx)

@@ -19,9 +19,9 @@ FROM generate_series(1, {orders}) AS n, LATERAL (SELECT
     CASE WHEN n = 2 THEN 'refunded' WHEN n IN (3, 4) THEN 'pending' WHEN n % 10 = 0 THEN 'closed' ELSE 'paid' END AS status) AS made;
 INSERT INTO receipts (order_id, channel_id, out_trade_no, trade_no, amount, currency, refunded_amount, payer, surplus, source, evidence, paid_at, recorded_at)
 SELECT id, channel_id, out_trade_no, trade_no, amount, currency, 0, '', '', 'query', '', created_at, created_at FROM orders WHERE settled_by IS NOT NULL;
-INSERT INTO attempts (id, order_id, operation, outcome, out_trade_no, content, digest, actor_kind, actor_name, connect_timeout,
+INSERT INTO attempts (id, order_id, channel_id, operation, outcome, out_trade_no, content, digest, actor_kind, actor_name, connect_timeout,
     read_timeout, total_timeout, started_at, duration, phase, http_status, code, message, trade_state, reply)
-SELECT 'att_' || seq, id, CASE seq WHEN 5 THEN 'close' ELSE 'charge' END, CASE seq WHEN 6 THEN 'unknown' ELSE 'ok' END,
+SELECT 'att_' || seq, id, channel_id, CASE seq WHEN 5 THEN 'close' ELSE 'charge' END, CASE seq WHEN 6 THEN 'unknown' ELSE 'ok' END,
     out_trade_no, '{}', '', 'engine', '', 0, 0, 0, created_at, 0, 'done', 200, '', '', '', '' FROM orders ORDER BY seq;
 INSERT INTO notifications (id, channel_id, order_id, verified, verdict, notice_id, out_trade_no, trade_no, trade_state, amount,
     reason, detail, payload, sender, received_at)
