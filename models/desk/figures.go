@@ -2,6 +2,7 @@ package desk
 
 import (
 	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
 
 	"payonce/models/gauge"
 )
@@ -12,5 +13,5 @@ func behind(query *gorm.DB, id string, figure gauge.Pick) *gorm.DB {
 		return query
 	}
 	records, args := figure.Records()
-	return query.Where(id+" IN ("+records+")", args)
+	return query.Where(clause.NamedExpr{SQL: id + " IN (" + records + ")", Vars: []any{args}})
 }

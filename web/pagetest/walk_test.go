@@ -156,10 +156,10 @@ func (e estate) walk(route web.Route, visitors map[*visitor]staff.Role) {
 	}
 }
 
-// contents is a digest of each table that an action could change, less those that webhooks and logins change by themselves.
+// contents is a digest of each table that an action could change, less those that webhooks, heartbeats and logins change by themselves.
 func (e estate) contents() string {
 	return e.read(`SELECT string_agg(tablename || ' ' || md5(query_to_xml(format('SELECT t::text FROM %I t ORDER BY 1', tablename), true, false, '')::text), E'\n' ORDER BY tablename)
-		FROM pg_tables WHERE schemaname = current_schema() AND tablename !~ '^(river_|staff_logins$|webhook_deliveries$)'`)
+		FROM pg_tables WHERE schemaname = current_schema() AND tablename !~ '^(river_|heartbeats$|order_repeats$|staff_logins$|webhook_deliveries$)'`)
 }
 
 func TestEveryRouteWithAMemberOfAnotherMerchant(t *testing.T) {

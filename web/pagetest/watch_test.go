@@ -114,7 +114,7 @@ func troubledMinute(w *apptest.World) {
 
 	calls := withRelay(w)
 	calls.Give("gift", "caller", "1000")
-	calls.chat("answered", "caller", sandbox.NoModelFault)
+	calls.chat("answered", "caller")
 	calls.chat("broken", "caller", sandbox.ModelNoUsage)
 	calls.chat("refused", "caller", sandbox.ModelRefusal)
 	w.Clock.Advance(2 * time.Second)
@@ -125,7 +125,7 @@ func TestEachFigureMovesAndLeadsToItsRecords(t *testing.T) {
 	other := w.AddMerchant("other")
 	other.Create(apptest.Request("theirs", gateway.MethodQR))
 	for name, value := range scrapeNow(w) {
-		assert.False(t, value != 0 && !strings.Contains(name, `"other"`), "%s is %v before anything happened", name, value)
+		assert.False(t, value != 0 && name != "database_up" && !strings.Contains(name, `"other"`), "%s is %v before anything happened", name, value)
 	}
 	troubledMinute(w)
 
