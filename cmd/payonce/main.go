@@ -26,6 +26,10 @@ type commands struct {
 	Reconcile reconcileCommand `cmd:"" help:"Compare one day with the gateway's bill, and repair what is safe to."`
 	Alert     alertCommand     `cmd:"" help:"Choose where alerts are sent."`
 	Switch    switchCommand    `cmd:"" help:"Stop or start new charges, resends, refunds, renewals or agents' purchases."`
+	Backup    backupCommand    `cmd:"" help:"Write the database to a file. The secret key is not in it."`
+	Restore   restoreCommand   `cmd:"" help:"Fill an empty database from a backup, and begin its recovery."`
+	Recovery  recoveryCommand  `cmd:"" help:"See or begin the recovery of what a restored database has forgotten."`
+	Secret    secretCommand    `cmd:"" help:"Rotate the secret key."`
 	Verify    verifyCommand    `cmd:"" help:"Check the promises against the database. Exits 1 on a breach."`
 	Drill     drillCommand     `cmd:"" help:"Test the promises under faults and kills, on a throw-away database. Exits 1 on a breach."`
 }

@@ -24,28 +24,48 @@ import (
 
 var operator = audit.Actor{Kind: audit.Command}
 
-// withApp opens the database, starting the embedded server if need be, for as long as work runs.
-func (s *settings) withApp(ctx context.Context, work func(*app.App) error) (err error) {
-	if err := s.check(); err != nil {
+// locate checks the settings, and names the embedded database's folder if it is needed.
+func (s *settings) locate() error {
+	if err := s.check(); err != nil || s.DatabaseURL != "" {
 		return err
 	}
+	return s.defaultDataDir("payonce")
+}
+
+// withDatabase gives work the database's URL, and runs the embedded server meanwhile if need be. It migrates nothing.
+func (s *settings) withDatabase(ctx context.Context, work func(url string) error) (err error) {
+	if err := s.locate(); err != nil {
+		return err
+	}
+	if s.DatabaseURL != "" {
+		if err = work(s.DatabaseURL); errors.Is(err, store.ErrBadURL) {
+			return badSetting("database-url", err)
+		}
+		return err
+	}
+	server, err := embedded.Open(ctx, s.DataDir, s.logger())
+	if err != nil {
+		return fmt.Errorf("start the embedded database in %s (PAYONCE_DATA_DIR): %w", s.DataDir, err)
+	}
+	defer func() { err = errors.Join(err, server.Close()) }()
+	if err := s.settleKey(ctx, server.URL()); err != nil {
+		return err
+	}
+	return work(server.URL())
+}
+
+// withApp opens the database, and brings it up to date, for as long as work runs.
+func (s *settings) withApp(ctx context.Context, work func(*app.App) error) error {
+	return s.withDatabase(ctx, func(url string) error { return s.withAppAt(ctx, url, work) })
+}
+
+func (s *settings) withAppAt(ctx context.Context, url string, work func(*app.App) error) (err error) {
 	config := app.Config{
-		DatabaseURL: s.DatabaseURL, Connections: s.DatabaseConnections, PublicURL: s.publicURL(),
+		DatabaseURL: url, Connections: s.DatabaseConnections, PublicURL: s.publicURL(),
 		Payments: s.paymentPolicy(), Webhooks: s.webhookPolicy(), Renewals: s.Renewals.policy(), Breakers: s.Breakers.policy(),
 		Alerts: s.Alerts.policy(), AlertWording: alerts.Wording,
 		Clock: clock.System{}, Jitter: payment.RandomJitter, Log: s.logger(),
 		Pooler: s.Deployment.DatabasePooler, Retention: s.Deployment.RetentionDays,
-	}
-	if s.DatabaseURL == "" {
-		if err := s.defaultDataDir("payonce"); err != nil {
-			return err
-		}
-		server, openErr := embedded.Open(ctx, s.DataDir, config.Log)
-		if openErr != nil {
-			return fmt.Errorf("start the embedded database in %s (PAYONCE_DATA_DIR): %w", s.DataDir, openErr)
-		}
-		defer func() { err = errors.Join(err, server.Close()) }()
-		config.DatabaseURL = server.URL()
 	}
 	if s.SecretKey != "" {
 		config.Key, err = secret.ParseKey(s.SecretKey)
@@ -60,8 +80,8 @@ func (s *settings) withApp(ctx context.Context, work func(*app.App) error) (err 
 	switch {
 	case errors.Is(err, account.ErrWrongKey):
 		return badSetting("secret-key", err)
-	case errors.Is(err, store.ErrBadURL):
-		return badSetting("database-url", err)
+	case errors.Is(err, store.ErrBadURL), errors.Is(err, store.ErrNewerSchema):
+		return err
 	case err != nil && s.DatabaseURL != "":
 		return badSetting("database-url", fmt.Errorf("names a database that cannot be opened: %w", err))
 	case err != nil:

@@ -31,7 +31,7 @@ type Directory struct {
 
 // NewDirectory binds the secret key to the database on first use, and refuses any other key afterwards.
 func NewDirectory(ctx context.Context, db *store.DB, key secret.Key, clk clock.Clock, transport *gateway.Transport) (*Directory, error) {
-	check := key.Derive("key check")
+	check := key.Check()
 	if err := db.With(ctx).Exec("INSERT INTO installation (key_check) VALUES (?) ON CONFLICT DO NOTHING", secret.Sealed(check)).Error; err != nil {
 		return nil, err
 	}

@@ -25,7 +25,9 @@ import (
 	"payonce/models/mandate"
 	"payonce/models/payment"
 	"payonce/models/recon"
+	"payonce/models/recovery"
 	"payonce/models/refund"
+	"payonce/models/rekey"
 	"payonce/models/relay"
 	"payonce/models/retention"
 	"payonce/models/secret"
@@ -74,6 +76,7 @@ type App struct {
 	Gauges    *gauge.Service
 	Refunds   *refund.Service
 	Recon     *recon.Service
+	Recovery  *recovery.Service
 	Support   *support.Service
 	Ledger    *ledger.Book
 	Usage     *usage.Service
@@ -137,6 +140,10 @@ func Open(ctx context.Context, config Config) (*App, error) {
 	a.Mandates = mandate.NewService(a.Payments, a.Agreements)
 	a.Challenges = challenge.NewService(a.Payments)
 	a.Engine = payment.NewEngine(a.Payments)
+	a.Recovery = recovery.NewService(a.Payments, a.Refunds, a.Agreements, a.Recon)
+	if err := a.Recovery.BeginIfRestored(ctx); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
 	return a, nil
 }
 
@@ -152,6 +159,7 @@ func (a *App) Work(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { a.Engine.Run(ctx); return nil })
 	group.Go(func() error { return a.RunJobs(ctx) })
+	group.Go(func() error { return rekey.Watch(ctx, a.DB, a.Config.Key) })
 	return group.Wait()
 }
 
@@ -164,6 +172,7 @@ func (a *App) RunJobs(ctx context.Context) error {
 	a.Outbox.Register(&jobs)
 	a.Alerts.Register(&jobs)
 	a.Recon.Register(&jobs)
+	a.Recovery.Register(&jobs)
 	a.Usage.Register(&jobs)
 	a.Relay.Register(&jobs)
 	river.AddWorker(jobs.Workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[pruneJob]) error {

@@ -68,6 +68,7 @@ var limits = []tableLimit{
 	{"breakers", ofChannel},
 	{"receipts", ofChannel},
 	{"order_repeats", ofChannel},
+	{"recovery_tasks", ofChannel},
 	{"notifications", ofChannel},
 	{"discrepancies", ofChannel},
 	{"channel_faults", ofChannel},

@@ -15,7 +15,7 @@ import (
 
 func TestEveryTableOfMerchantsRecordsIsLimited(t *testing.T) {
 	t.Parallel()
-	ofNoMerchant := regexp.MustCompile(`^(staff_|river_|goose_|(installation|alert_destinations|alert_watch|settings_forms|retention_marks|channel_paces|stops|heartbeats)$)`)
+	ofNoMerchant := regexp.MustCompile(`^(staff_|river_|goose_|(installation|alert_destinations|alert_watch|settings_forms|retention_marks|channel_paces|recoveries|retired_keys|stops|heartbeats)$)`)
 	var tables []string
 	require.NoError(t, bulkDesk(t, 1, time.Second).db.With(t.Context()).
 		Raw("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()").Scan(&tables).Error)

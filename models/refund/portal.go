@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,7 +26,8 @@ func (h hooks) Reported(order payment.Locked, id payment.ReceiptID, trade gatewa
 		receipt := b.receipt(id)
 		total := min(trade.Refunded, receipt.Amount)
 		named := first(b.of(receipt), func(r *Refund) bool { return r.OutRequestNo == trade.RefundNo })
-		if named != nil && named.Origin != FromPortal && (named.Status == Succeeded || named.Status.MayBecome(Succeeded)) && total >= named.Amount {
+		if named != nil && named.Origin != FromPortal && (named.Status == Succeeded || named.Status.MayBecome(Succeeded)) &&
+			total >= named.Amount && !b.mayBeCounted(named, total) {
 			return b.succeed(named, gateway.RefundReport{Done: true, Total: total})
 		}
 		room := total
@@ -34,7 +36,7 @@ func (h hooks) Reported(order payment.Locked, id payment.ReceiptID, trade gatewa
 			room--
 		}
 		var forgotten gateway.RefundNo
-		if named == nil && strings.HasPrefix(string(trade.RefundNo), b.Merchant.NumberPrefix) {
+		if b.forgot(trade.RefundNo) {
 			forgotten = trade.RefundNo
 		}
 		return b.recordPortal(receipt, total-b.oursIn(receipt, total, room, nil), forgotten)
@@ -44,7 +46,7 @@ func (h hooks) Reported(order payment.Locked, id payment.ReceiptID, trade gatewa
 // ConfirmPortal asks the gateway about each portal refund that bills show for one receipt, and records
 // what it confirms. A file alone records nothing. It returns the outcome of the last call.
 func (s *Service) ConfirmPortal(ctx context.Context, order *payment.Order, receipt *payment.Receipt, numbers []gateway.RefundNo, by audit.Actor) (outcome gateway.Outcome, err error) {
-	var confirmed money.Amount
+	confirmed := map[gateway.RefundNo]money.Amount{}
 	var evidence payment.Evidence
 	for _, number := range numbers {
 		answer, err := s.payments.CallForRefund(ctx, order, by, func(payment.Locked) (*payment.RefundCall, error) {
@@ -54,14 +56,39 @@ func (s *Service) ConfirmPortal(ctx context.Context, order *payment.Order, recei
 			return "", err
 		}
 		if outcome = answer.Outcome; answer.Refund.Done {
-			confirmed, evidence = confirmed+answer.Refund.Amount, answer.Evidence
+			confirmed[number], evidence = answer.Refund.Amount, answer.Evidence
 		}
 	}
 	_, err = s.change(ctx, order, by, func(b *book) (*Refund, error) {
 		b.Evidence = evidence
-		return nil, b.recordPortal(b.receipt(receipt.ID), confirmed, "")
+		return nil, b.recordConfirmed(b.receipt(receipt.ID), confirmed)
 	})
 	return outcome, err
+}
+
+// forgot reports whether a number is ours, and yet none of the order's refunds has it.
+func (b *book) forgot(number gateway.RefundNo) bool {
+	return strings.HasPrefix(string(number), b.Merchant.NumberPrefix) &&
+		!slices.ContainsFunc(b.refunds, func(r *Refund) bool { return r.OutRequestNo == number })
+}
+
+// recordConfirmed gives each forgotten refund a record of its own, under its number.
+func (b *book) recordConfirmed(receipt *payment.Receipt, confirmed map[gateway.RefundNo]money.Amount) error {
+	var total money.Amount
+	var forgotten []gateway.RefundNo
+	for _, number := range slices.Sorted(maps.Keys(confirmed)) {
+		if b.forgot(number) {
+			forgotten = append(forgotten, number)
+		} else {
+			total += confirmed[number]
+		}
+	}
+	err := b.recordPortal(receipt, total, "")
+	for _, number := range forgotten {
+		total += confirmed[number]
+		err = cmp.Or(err, b.recordPortal(receipt, total, number))
+	}
+	return err
 }
 
 // ours returns the refunds that we sent for a receipt and that did or may have succeeded, in that order.

@@ -4,6 +4,7 @@
 //	decide.go    approving, rejecting, sending again
 //	send.go      the next call, and what its result means
 //	portal.go    refunds that were made at the gateway
+//	restored.go  refunds that a restored database forgot
 //	grant.go     taking grants back
 //	book.go      one order's refunds under its lock, through which all of these work
 package refund

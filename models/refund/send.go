@@ -115,6 +115,8 @@ func (h hooks) Conclude(order payment.Locked, attempt *payment.Attempt, result g
 			refund.InFlight, refund.SentAt = false, &b.Now
 		}
 		switch {
+		case report.Done && attempt.Operation == gateway.RefundQuery && b.countedBefore(refund, report.At):
+			return b.endRepeat(refund)
 		case report.Done && cmp.Or(report.Amount, refund.Amount) == refund.Amount:
 			return b.succeed(refund, report)
 		case !held || !refund.Status.UnderWay():

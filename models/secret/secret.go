@@ -2,6 +2,7 @@
 package secret
 
 import (
+	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hmac"
@@ -52,14 +53,32 @@ func (k Key) Derive(purpose Purpose) []byte {
 	return mac.Sum(nil)
 }
 
-// Seal encrypts a secret. Only Open with the same purpose reads it.
+// Check is what a database keeps, to know its key by.
+func (k Key) Check() []byte { return k.Derive("key check") }
+
+// KeyID tells keys apart, and reveals nothing of them.
+type KeyID string
+
+const idBytes = 8
+
+// IDOf returns the id of the key that has this Check.
+func IDOf(check []byte) KeyID { return KeyID(hex.EncodeToString(check[:min(idBytes, len(check))])) }
+
+// ID returns the key's id.
+func (k Key) ID() KeyID { return IDOf(k.Check()) }
+
+// Seal encrypts a secret, behind the key's id. Only Open with the same purpose reads it.
 func (k Key) Seal(purpose Purpose, plain []byte) Sealed {
-	return k.cipher(purpose).Seal(nil, nil, plain, nil)
+	return k.cipher(purpose).Seal(k.Check()[:idBytes], nil, plain, nil)
 }
 
 // Open decrypts what Seal returned.
 func (k Key) Open(purpose Purpose, sealed Sealed) ([]byte, error) {
-	plain, err := k.cipher(purpose).Open(nil, nil, sealed, nil)
+	body, ours := bytes.CutPrefix(sealed, k.Check()[:idBytes])
+	if !ours {
+		return nil, fmt.Errorf("unseal %s: it was sealed with another secret key; after a rotation, restart with the new one", purpose)
+	}
+	plain, err := k.cipher(purpose).Open(nil, nil, body, nil)
 	if err != nil {
 		return nil, fmt.Errorf("unseal %s: %w", purpose, err)
 	}

@@ -17,16 +17,15 @@ import (
 const migrationLock = 0x7061796f6e6365
 
 func (db *DB) migrate(ctx context.Context) (err error) {
-	// The lock is a transaction's, on a connection of its own, so it ends with the process and suits PgBouncer.
 	guard, err := pgx.ConnectConfig(ctx, db.config)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, guard.Close(ctx)) }()
-	if _, err := guard.Exec(ctx, "BEGIN"); err != nil {
+	if err := LockSchema(ctx, guard); err != nil {
 		return err
 	}
-	if _, err := guard.Exec(ctx, "SELECT pg_advisory_xact_lock($1)", pgx.QueryExecModeSimpleProtocol, migrationLock); err != nil {
+	if err := db.refuseNewer(ctx); err != nil {
 		return err
 	}
 

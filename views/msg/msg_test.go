@@ -27,7 +27,9 @@ import (
 	"payonce/models/mandate"
 	"payonce/models/payment"
 	"payonce/models/recon"
+	"payonce/models/recovery"
 	"payonce/models/refund"
+	"payonce/models/rekey"
 	"payonce/models/staff"
 	"payonce/models/subscription"
 	"payonce/models/topup"
@@ -103,6 +105,7 @@ func TestEveryEnumValueHasAMessage(t *testing.T) {
 		keys(func(stage desk.Stage) ID { return Of(desk.Reply(stage)) }, desk.Stages...),
 		keys(Of, desk.Replies...), explained(desk.RefundStandings...), explained(desk.Progresses...), explained(desk.RefundTroubles...),
 		keys(DetailOf, refund.TakeBack, refund.Leave),
+		keys(Of, recovery.ActionBegin, recovery.ActionFinish, recovery.ActionAbandon, rekey.ActionRotate),
 		keys(Of, desk.Amendments...), keys(Of, desk.KindUsed, desk.KindOpening, desk.KindClosing), explained(ledger.Billings...),
 		keys(Of, audit.Staff, audit.APIKey, audit.Command, audit.Engine, audit.Gateway, audit.Buyer, audit.Agent), keys(Of, gateway.MethodChallenge),
 		keys(Of, payment.ActionQuery, payment.ActionClose, payment.ActionDeliver, webhook.ActionReplay),

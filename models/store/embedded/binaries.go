@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strconv"
 
@@ -24,18 +23,6 @@ const (
 	orUseYourOwnDB = "or set PAYONCE_DATABASE_URL to a server of your own"
 )
 
-// usualPlaces are where Debian, RPM, Homebrew, Postgres.app, Alpine and a source build put the server.
-var usualPlaces = []string{
-	"/usr/lib/postgresql/*/bin",
-	"/usr/pgsql-*/bin",
-	"/opt/homebrew/opt/postgresql*/bin",
-	"/usr/local/opt/postgresql*/bin",
-	"/home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
-	"/Applications/Postgres.app/Contents/Versions/*/bin",
-	"/usr/libexec/postgresql*",
-	"/usr/local/pgsql/bin",
-}
-
 var downloadable = map[Major]embeddedpostgres.PostgresVersion{
 	AnyMajor: embeddedpostgres.V18,
 	"18":     embeddedpostgres.V18,
@@ -43,8 +30,6 @@ var downloadable = map[Major]embeddedpostgres.PostgresVersion{
 	"16":     embeddedpostgres.V16,
 	"15":     embeddedpostgres.V15,
 }
-
-var versionLine = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
 
 // FindBinaries returns the installed server programs of one major version, or the newest with AnyMajor.
 // It looks on the path and in the usual places, and downloads nothing.
@@ -61,13 +46,8 @@ func FindBinaries(ctx context.Context, major Major) (Binaries, error) {
 
 // installed lists the versions that the account is able to run.
 func installed(ctx context.Context, runner account) map[Major]Binaries {
-	places := filepath.SplitList(os.Getenv("PATH"))
-	for _, pattern := range usualPlaces {
-		matches, _ := filepath.Glob(pattern) // fails only on a malformed pattern
-		places = append(places, matches...)
-	}
 	found, newest := map[Major]Binaries{}, 0
-	for _, place := range places {
+	for _, place := range places() {
 		binaries, number := inspect(ctx, runner, place)
 		major := Major(strconv.Itoa(number))
 		if number < oldestMajor || found[major] != "" {
@@ -89,12 +69,10 @@ func inspect(ctx context.Context, runner account, place string) (Binaries, int) 
 	}
 	binaries := Binaries(filepath.Dir(initdb))
 	output, err := run(runner.command(ctx, binaries.Path("postgres"), "--version"))
-	version := versionLine.FindSubmatch(output)
-	if err != nil || version == nil {
+	if err != nil {
 		return "", 0
 	}
-	number, _ := strconv.Atoi(string(version[1])) // the pattern admits only digits
-	return binaries, number
+	return binaries, majorIn(output)
 }
 
 // obtainBinaries prefers an installed server. It goes to the network only when there is none at all.

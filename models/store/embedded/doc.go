@@ -7,12 +7,26 @@
 // The data folder holds:
 //
 //	secret.key             the generated master key
+//	secret.key.*           the keys before it, and the next during a rotation
 //	postgres/data/         the cluster and its socket
 //	postgres/postgres.log  the server's log, beside one older file
 //	postgres/*.lock        the locks by which the processes agree
 package embedded
 
-import "path/filepath"
+import (
+	"fmt"
+	"path/filepath"
+
+	"payonce/models/secret"
+)
+
+// KeyPath is the file of the data folder's master key.
+func KeyPath(dataDir string) string { return filepath.Join(dataDir, "secret.key") }
+
+// RetiredKeyPath is where a replaced key is kept, for the backups that were taken under it.
+func RetiredKeyPath(dataDir string, id secret.KeyID) string {
+	return fmt.Sprintf("%s.retired-%s", KeyPath(dataDir), id)
+}
 
 // Major is a major version of PostgreSQL, as a cluster's PG_VERSION file gives it.
 type Major string

@@ -47,7 +47,8 @@ func (f folder) prepare(ctx context.Context, held lock, kind lifetime, log *slog
 	}
 	binaries, err := obtainBinaries(ctx, runner, Major(strings.TrimSpace(string(version))), log)
 	if err != nil {
-		return "", fmt.Errorf("%s is left as it is; it needs the version that wrote it, or pg_upgrade: %w", f.cluster(), err)
+		return "", fmt.Errorf("%s is left as it is; it needs the version that wrote it: %w. To move to another version, "+
+			"run `payonce backup` with that one, then `payonce restore` into a new folder", f.cluster(), err)
 	}
 	return binaries, f.removeStalePIDFiles()
 }

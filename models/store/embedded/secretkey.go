@@ -13,21 +13,27 @@ import (
 )
 
 // SecretKey returns the data folder's master key, generating it on first use.
-// Its file is readable only by the user who runs PayOnce, and is never replaced.
-func SecretKey(dataDir string) (secret.Key, error) {
-	path := filepath.Join(dataDir, "secret.key")
+// Its file is readable only by the user who runs PayOnce, and only a rotation replaces it.
+func SecretKey(dataDir string) (secret.Key, error) { return keyAt(KeyPath(dataDir)) }
+
+func keyAt(path string) (secret.Key, error) {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := generateKey(path); err != nil {
 			return secret.Key{}, fmt.Errorf("generate %s: %w", path, err)
 		}
 	}
+	return ReadKey(path)
+}
+
+// ReadKey reads a key's file, and generates nothing.
+func ReadKey(path string) (secret.Key, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return secret.Key{}, err
 	}
 	key, err := secret.ParseKey(string(text))
 	if err != nil {
-		return secret.Key{}, fmt.Errorf("%s is damaged; restore it from a backup: it %w", path, err)
+		return secret.Key{}, fmt.Errorf("%s is damaged; put your copy of it back: it %w", path, err)
 	}
 	return key, nil
 }

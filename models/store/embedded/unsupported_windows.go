@@ -30,3 +30,12 @@ func FindBinaries(context.Context, Major) (Binaries, error) { return "", errUnsu
 
 // SecretKey says to use a database URL.
 func SecretKey(string) (secret.Key, error) { return secret.Key{}, errUnsupported }
+
+// ReadKey says to use a database URL.
+func ReadKey(string) (secret.Key, error) { return secret.Key{}, errUnsupported }
+
+// NextKey says to use a database URL.
+func NextKey(string) (secret.Key, error) { return secret.Key{}, errUnsupported }
+
+// SettleKey says to use a database URL.
+func SettleKey(string, func(secret.Key) (bool, error)) error { return errUnsupported }
