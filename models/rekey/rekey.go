@@ -41,6 +41,7 @@ var columns = []column{
 	{"channels", "key_overlaps", "earlier gateway key", true},
 	{"providers", "sealed_key", "model provider key", false},
 	{"staff_members", "sealed_totp_key", "staff totp key", false},
+	{"alert_destinations", "sealed_settings", "alert destination", false},
 }
 
 // InForce returns the id of the key that a database is sealed with. It is empty if the database has never been used.
