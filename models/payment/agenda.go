@@ -1,6 +1,7 @@
 package payment
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,6 +19,8 @@ type Agenda struct {
 	BeforeOrders bool
 	// Switch is set if the steps lead to charges. They then wait while it, or a breaker, holds charges back.
 	Switch halt.Switch
+	// ClaimFor, if set, replaces ClaimTime as the wait after a step that was lost.
+	ClaimFor time.Duration
 	// Step sets the record's next due_at. If it fails or its process dies, the record comes up again after ClaimTime.
 	// Two steps of one record may overlap, so each must be safe to repeat.
 	Step func(ctx context.Context, id string) error
@@ -45,7 +48,8 @@ func (c *claim) records(agenda Agenda) error {
 	err := c.tx.Raw("UPDATE "+agenda.Table+" SET due_at = @until WHERE id = ANY (ARRAY (SELECT id FROM "+agenda.Table+
 		" WHERE channel_id = @channel AND due_at <= @now AND "+agenda.clear("@channel")+" ORDER BY due_at LIMIT @most FOR NO KEY UPDATE SKIP LOCKED)) RETURNING id",
 		map[string]any{
-			"until": c.now.Add(c.Policy.ClaimTime()), "channel": c.channel, "now": c.now, "most": (c.allowed - c.calls + agenda.Calls - 1) / agenda.Calls,
+			"until": c.now.Add(cmp.Or(agenda.ClaimFor, c.Policy.ClaimTime())), "channel": c.channel, "now": c.now,
+			"most": (c.allowed - c.calls + agenda.Calls - 1) / agenda.Calls,
 		}).Scan(&ids).Error
 	c.calls += len(ids) * agenda.Calls
 	for _, id := range ids {

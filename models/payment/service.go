@@ -55,7 +55,7 @@ type Service struct {
 func NewService(deps Deps) *Service {
 	s := &Service{Deps: deps, owners: map[PurposeKind]Owner{}, strangers: newStrangerLog()}
 	s.Halts.Started = wakeAfterStop
-	s.Attend(Agenda{Table: "breakers", Calls: 1, BeforeOrders: true, Step: s.mend})
+	s.Attend(Agenda{Table: "breakers", Calls: 1, BeforeOrders: true, ClaimFor: s.Halts.Policy.ProbeEvery, Step: s.mend})
 	return s
 }
 

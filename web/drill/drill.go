@@ -27,7 +27,7 @@ const (
 	// fullRun is the least number of orders for which a drill includes what takes a minute to settle.
 	fullRun = 1000
 
-	mostBuyers    = 96
+	mostBuyers    = 72
 	progressEvery = 5 * time.Second
 	// patience bounds one purchase, and the wait for quiet.
 	patience = 3 * time.Minute

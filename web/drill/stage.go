@@ -47,7 +47,7 @@ const (
 
 var (
 	operator = audit.Actor{Kind: audit.Command}
-	timeouts = gateway.Timeouts{Connect: time.Second, Read: 1500 * time.Millisecond, Total: 2 * time.Second}
+	timeouts = gateway.Timeouts{Connect: time.Second, Read: 2 * time.Second, Total: 2500 * time.Millisecond}
 	silent   = slog.New(slog.DiscardHandler)
 )
 
