@@ -153,6 +153,9 @@ func (d *drill) trade(ctx context.Context) error {
 func (d *drill) awaitQuiet(ctx context.Context) error {
 	var said time.Time
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		if err := d.skipWaits(ctx); err != nil {
+			return err
+		}
 		left, err := d.unfinished(ctx)
 		if err != nil {
 			return err
@@ -169,11 +172,21 @@ func (d *drill) awaitQuiet(ctx context.Context) error {
 			said = time.Now()
 			d.say("all orders placed; waiting for %d to settle, such as %s", len(left), left[0])
 		}
-		if err := pause(ctx, 500*time.Millisecond); err != nil {
+		if err := pause(ctx, time.Second); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// skipWaits makes due the renewals and top-ups that an unanswered call has put off, which may be by half an hour.
+// It is the only write behind PayOnce's back, and changes when a step runs, never what it decides.
+func (d *drill) skipWaits(ctx context.Context) error {
+	db := d.app.DB.With(ctx)
+	return errors.Join(
+		db.Exec("UPDATE subscriptions SET due_at = now() WHERE next_charge_at <= now() AND due_at > now()").Error,
+		db.Exec("UPDATE top_ups SET due_at = now() WHERE due_at > now()").Error,
+	)
 }
 
 func (d *drill) say(format string, args ...any) {
