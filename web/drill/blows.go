@@ -40,20 +40,21 @@ func (d *drill) crashDatabase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	revive := d.servers.excuseStarting()
 	if err := process.Kill(); err != nil {
 		return err
 	}
 	d.restarts.Add(1)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	err = until(ctx, func() (bool, error) {
-		now, away := d.postmaster(ctx)
+	err = until(waiting, func() (bool, error) {
+		now, away := d.postmaster(waiting)
 		return away == nil && now != before, nil
 	})
 	if err != nil {
 		return fmt.Errorf("the database did not come back: %w", err)
 	}
-	return nil
+	return revive(ctx)
 }
 
 func (d *drill) postmaster(ctx context.Context) (pid int, err error) {

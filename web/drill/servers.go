@@ -11,11 +11,14 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 )
 
 const (
 	serverCount = 2
 	logTailSize = 4 << 10
+	// startingFor is how long a server may still be starting its workers, which it cannot do without the database.
+	startingFor = 10 * time.Second
 )
 
 // tuning shortens PayOnce's waits. It turns no guard off.
@@ -47,10 +50,11 @@ type servers struct {
 }
 
 type server struct {
-	Listen  string `json:"listen"`
-	process *os.Process
-	killed  atomic.Bool
-	ended   chan struct{}
+	Listen          string `json:"listen"`
+	process         *os.Process
+	began           time.Time
+	killed, excused atomic.Bool
+	ended           chan struct{}
 }
 
 // environment leaves out the caller's own settings, which may name a real database.
@@ -70,10 +74,10 @@ func (s *servers) start(ctx context.Context, which int) error {
 	if err := command.Start(); err != nil {
 		return err
 	}
-	started := &server{process: command.Process, ended: make(chan struct{})}
+	started := &server{process: command.Process, began: time.Now(), ended: make(chan struct{})}
 	go func() {
 		defer close(started.ended)
-		if err := command.Wait(); !started.killed.Load() {
+		if err := command.Wait(); !started.killed.Load() && !started.excused.Swap(false) {
 			s.abort(fmt.Errorf("a server ended by itself (%w); its log ends with:\n%s", err, last))
 		}
 	}()
@@ -100,6 +104,27 @@ func (s *server) kill() {
 func (s *servers) kill(which int) {
 	if doomed := s.running[which].Swap(nil); doomed != nil {
 		doomed.kill()
+	}
+}
+
+// excuseStarting lets the servers that are still starting exit, until revive starts those that did, as a service manager would.
+func (s *servers) excuseStarting() (revive func(context.Context) error) {
+	starting := map[int]*server{}
+	for which := range serverCount {
+		if young := s.running[which].Load(); time.Since(young.began) < startingFor {
+			young.excused.Store(true)
+			starting[which] = young
+		}
+	}
+	return func(ctx context.Context) error {
+		for which, young := range starting {
+			if exited := !young.excused.Swap(false); exited {
+				if err := s.start(ctx, which); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
 	}
 }
 
