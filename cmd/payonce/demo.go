@@ -20,6 +20,9 @@ import (
 // demoReadTimeout is short enough to sit through.
 const demoReadTimeout = 2 * time.Second
 
+// demoBreakerCalls is more than the sample orders make, whose staged faults would otherwise open the breaker.
+const demoBreakerCalls = 500
+
 type demoCommand struct{}
 
 func (demoCommand) Run(ctx context.Context, s *settings, parsed *kong.Context) error {
@@ -29,6 +32,9 @@ func (demoCommand) Run(ctx context.Context, s *settings, parsed *kong.Context) e
 	}
 	if !chosen(parsed, "gateway-read-timeout") && !chosen(parsed, "gateway-total-timeout") {
 		s.GatewayReadTimeout, s.GatewayTotalTimeout = demoReadTimeout, s.GatewayConnectTimeout+demoReadTimeout
+	}
+	if !chosen(parsed, "breaker-calls") {
+		s.Breakers.BreakerCalls = demoBreakerCalls
 	}
 	quiet := s.LogLevel == ""
 	s.LogLevel = cmp.Or(s.LogLevel, "error")

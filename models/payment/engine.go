@@ -182,6 +182,10 @@ func (c *claim) all() error {
 			return err
 		}
 	}
+	// A machine that cannot keep up with the rate limit must not queue buyers, and the recording of outcomes, behind renewals.
+	if c.DB.Busy() {
+		return nil
+	}
 	return c.attend(false)
 }
 

@@ -112,6 +112,12 @@ func (db *DB) Close() error { return db.pool.Close() }
 // With starts a statement outside any transaction.
 func (db *DB) With(ctx context.Context) *gorm.DB { return db.orm.WithContext(ctx) }
 
+// Busy reports whether most of the pool is in use, so that work which can wait should.
+func (db *DB) Busy() bool {
+	stats := db.pool.Stats()
+	return stats.InUse > stats.MaxOpenConnections*3/4
+}
+
 // Writable returns an error unless the database answers and would take a write.
 func (db *DB) Writable(ctx context.Context) error {
 	var readOnly bool

@@ -67,6 +67,8 @@ var refusals = map[problem.Code]msg.ID{
 	problem.BeyondMandate:      "myrefusal.beyond_mandate",
 	problem.TooManyRequests:    "myrefusal.busy",
 	problem.Invalid:            "myrefusal.not_offered",
+	problem.GatewayUnavailable: "myrefusal.held_back",
+	problem.Stopped:            "myrefusal.held_back",
 	problem.Unavailable:        "myrefusal.unfinished",
 }
 
