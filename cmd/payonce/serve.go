@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"payonce/models/app"
+	"payonce/models/rekey"
 	"payonce/models/staff"
 	"payonce/web"
 )
@@ -98,6 +99,7 @@ func (c serveCommand) serve(ctx context.Context, a *app.App, listener net.Listen
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { a.Alerts.Watch(ctx); return nil })
+	group.Go(func() error { return rekey.Watch(ctx, a.DB, a.Config.Key) })
 	group.Go(func() error { return web.Serve(ctx, a, listener, handler) })
 	if c.Role != webRole {
 		group.Go(func() error { return a.Work(ctx) })

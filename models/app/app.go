@@ -27,7 +27,6 @@ import (
 	"payonce/models/recon"
 	"payonce/models/recovery"
 	"payonce/models/refund"
-	"payonce/models/rekey"
 	"payonce/models/relay"
 	"payonce/models/retention"
 	"payonce/models/secret"
@@ -159,7 +158,6 @@ func (a *App) Work(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { a.Engine.Run(ctx); return nil })
 	group.Go(func() error { return a.RunJobs(ctx) })
-	group.Go(func() error { return rekey.Watch(ctx, a.DB, a.Config.Key) })
 	return group.Wait()
 }
 
