@@ -14,8 +14,12 @@ import (
 	"payonce/models/webhook"
 )
 
-// MaxSwept bounds the records of one bulk action. SweepSample is how many of them its preview shows.
-const MaxSwept, SweepSample = 10_000, 20
+const (
+	// MaxSwept bounds the records of one bulk action.
+	MaxSwept = 10_000
+	// SweepSample is how many of them its preview shows.
+	SweepSample = 20
+)
 
 // Sweep picks the records of a bulk action.
 type Sweep struct {
