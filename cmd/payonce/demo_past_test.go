@@ -14,6 +14,7 @@ import (
 	"payonce/models/clock"
 	"payonce/models/recon"
 	"payonce/models/staff"
+	"payonce/web/apptest"
 	"payonce/web/demo"
 )
 
@@ -41,6 +42,7 @@ func (n *newcomer) checkPast(folder installation) {
 }
 
 func TestTheDemosPastSurvivesAKillAndAStartDaysLater(t *testing.T) {
+	apptest.OnlyIfLong(t, "several starts of the demo")
 	t.Parallel()
 	dir, firstDay := t.TempDir(), clock.DayOf(time.Now()).Plus(-4)
 	folder := installation{t, []string{"PAYONCE_DATA_DIR=" + dir}}

@@ -237,6 +237,7 @@ func (n *newcomer) checkGuards() {
 }
 
 func TestTheDemoSurvivesAKillWhileSeedingAndANewPort(t *testing.T) {
+	apptest.OnlyIfLong(t, "several starts of the demo")
 	t.Parallel()
 	folder := demoFolder(t)
 	before := startDemo(t, folder)

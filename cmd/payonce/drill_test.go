@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"payonce/web/apptest"
 	"payonce/web/drill"
 )
 
@@ -19,12 +20,6 @@ import (
 func init() {
 	if len(os.Args) > 1 && os.Args[1] == "serve" {
 		_ = os.Setenv(asCommand, "1")
-	}
-}
-
-func skipUnlessLongDrills(t *testing.T) {
-	if os.Getenv("PAYONCE_LONG_TESTS") != "1" {
-		t.Skip("set PAYONCE_LONG_TESTS=1 to run it")
 	}
 }
 
@@ -60,7 +55,7 @@ func TestADrillRefusesBadFlags(t *testing.T) {
 }
 
 func TestAnInterruptedDrillLeavesNothing(t *testing.T) {
-	skipUnlessLongDrills(t)
+	apptest.OnlyIfLong(t, "several drills")
 	t.Parallel()
 	scratch := t.TempDir()
 	command := installation{t, []string{"TMPDIR=" + scratch}}.command("drill", "--orders", "100000")
@@ -99,7 +94,7 @@ func withoutGuard(t *testing.T, file, guard, replacement string) (executable str
 }
 
 func TestTheDrillFailsWhenAGuardIsRemoved(t *testing.T) {
-	skipUnlessLongDrills(t)
+	apptest.OnlyIfLong(t, "several drills")
 	for name, c := range map[string]struct {
 		file, guard, replacement string
 		column                   func(drill.Errors) int

@@ -19,6 +19,7 @@ import (
 	"payonce/models/clock"
 	"payonce/models/store/embedded"
 	"payonce/models/usage"
+	"payonce/web/apptest"
 	"payonce/web/sandbox"
 )
 
@@ -107,7 +108,7 @@ server_login_retry = 1
 }
 
 func TestThreeProcessesLoseNothingInARollingRestartAndAFailover(t *testing.T) {
-	onlyIfLong(t, "pgbouncer, and two minutes")
+	apptest.OnlyIfLong(t, "pgbouncer, and two minutes")
 	for _, way := range []string{"pgbouncer", "direct"} {
 		t.Run(way, func(t *testing.T) {
 			c := newCluster(t)

@@ -15,11 +15,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"payonce/models/usage"
+	"payonce/web/apptest"
 	"payonce/web/sandbox"
 )
 
 func TestAFullDiskAcknowledgesNothingAndServiceResumesByItself(t *testing.T) {
-	onlyIfLong(t, "root, to mount a small disk")
+	apptest.OnlyIfLong(t, "root, to mount a small disk")
 	const diskBytes = 128 << 20
 	disk, err := os.MkdirTemp("", "payonce-disk-")
 	require.NoError(t, err)

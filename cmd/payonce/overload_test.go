@@ -33,7 +33,7 @@ func stall(t *testing.T, server *process, start string) {
 }
 
 func TestPaymentsGoThroughSlowClientsHugeBodiesAndForgeries(t *testing.T) {
-	onlyIfLong(t, "half a minute, without -race")
+	apptest.OnlyIfLong(t, "half a minute, without -race")
 	const forgeries, memoryLimitMB = 30_000, 512
 	s := newSite(t)
 	load := newTraffic(s, 1)

@@ -25,8 +25,6 @@ import (
 	"payonce/web/sandbox"
 )
 
-func isLongRun() bool { return os.Getenv("PAYONCE_LONG_TESTS") == "1" }
-
 func (i installation) recovery(args ...string) (progress recovery.Progress) {
 	i.t.Helper()
 	require.NoError(i.t, json.Unmarshal([]byte(i.run(append(args, "--json")...)), &progress))
@@ -55,7 +53,7 @@ func askAndApprove(t *testing.T, server *process, merchant *apptest.Merchant, re
 func TestARestoreChargesAndRefundsNobodyTwiceAndLosesNoPayment(t *testing.T) {
 	const refunds, whole = 8, 2
 	payments := 100
-	if isLongRun() {
+	if apptest.Long() {
 		payments = 1000
 	}
 	s := newSite(t)
@@ -90,8 +88,8 @@ func TestARestoreChargesAndRefundsNobodyTwiceAndLosesNoPayment(t *testing.T) {
 	for name, step := range map[string]int{"all is replayed": 1, "half is replayed": 2} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if step == 1 && !isLongRun() {
-				t.Skip("set PAYONCE_LONG_TESTS=1")
+			if step == 1 {
+				apptest.OnlyIfLong(t, "a second restore")
 			}
 			databaseURL := storetest.EmptyURL(t)
 			restored := &site{installation: installation{t, s.env}.with("PAYONCE_DATABASE_URL=" + databaseURL), credentials: s.credentials}
@@ -147,9 +145,7 @@ func TestARestoreChargesAndRefundsNobodyTwiceAndLosesNoPayment(t *testing.T) {
 }
 
 func TestAnEmbeddedDatabaseIsRotatedBackedUpAndRestored(t *testing.T) {
-	if !isLongRun() {
-		t.Skip("it creates two durable clusters: set PAYONCE_LONG_TESTS=1")
-	}
+	apptest.OnlyIfLong(t, "two durable clusters")
 	t.Parallel()
 	oldDir, newDir, file := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "a backup")
 	old, fresh := installation{t, []string{"PAYONCE_DATA_DIR=" + oldDir}}, installation{t, []string{"PAYONCE_DATA_DIR=" + newDir}}

@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,12 +24,6 @@ import (
 	"payonce/models/usage"
 	"payonce/web/apptest"
 )
-
-func onlyIfLong(t *testing.T, needs string) {
-	if os.Getenv("PAYONCE_LONG_TESTS") != "1" {
-		t.Skip("set PAYONCE_LONG_TESTS=1 to run this; it needs " + needs)
-	}
-}
 
 // traffic is a merchant's load, through a balancer, with a count of all that PayOnce acknowledged.
 type traffic struct {

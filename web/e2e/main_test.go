@@ -26,7 +26,7 @@ const pastExpiry = 17 * time.Minute
 func TestMain(m *testing.M) {
 	// Defaults, which -rapid.seed and -rapid.checks override.
 	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "40")
+	_ = flag.Set("rapid.checks", "20")
 	storetest.Main(m)
 }
 

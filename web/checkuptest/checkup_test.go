@@ -1,4 +1,5 @@
-package checkup_test
+// Package checkuptest tests the channel check against the sandbox.
+package checkuptest
 
 import (
 	"net/http"

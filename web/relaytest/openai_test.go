@@ -1,4 +1,4 @@
-package relay_test
+package relaytest
 
 import (
 	"net/http"

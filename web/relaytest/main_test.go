@@ -1,4 +1,5 @@
-package relay_test
+// Package relaytest tests the model relay over HTTP, against a simulated provider.
+package relaytest
 
 import (
 	"bytes"
