@@ -118,7 +118,8 @@ func TestARestoreChargesAndRefundsNobodyTwiceAndLosesNoPayment(t *testing.T) {
 				restored.reconcile(awaited.Day, restored.file(string(bill)))
 			}
 			eventually(t, func() bool { return !restored.recovery("recovery", "step").Unfinished })
-			assert.Zero(t, restored.count("SELECT count(*) FROM stops"))
+			assert.Zero(t, restored.count("SELECT count(*) FROM stops WHERE switch <> 'renewals'"))
+			assert.Equal(t, step-1, restored.count("SELECT count(*) FROM stops"), "renewals wait for a person while a payment has no order")
 			askAgain := merchant.Call(http.MethodPost, "/v1/refunds", requests[whole])
 			assert.Contains(t, []int{http.StatusOK, http.StatusConflict}, askAgain.Status)
 			eventually(t, func() bool { return restored.count("SELECT count(*) FROM orders WHERE status = 'refunding'") == 0 })

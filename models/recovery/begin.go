@@ -126,6 +126,13 @@ const maxReasonLength = 500
 func (s *Service) end(tx *store.Tx, r *Recovery, entry audit.Entry) error {
 	entry.At, entry.Detail = s.payments.Clock.Now(), r.interval()
 	tx.LaterSQL("UPDATE recoveries SET finished_at = $2 WHERE id = $1", r.ID, entry.At)
+	// A payment that is still nobody's may be a renewal or top-up, which would be charged again under another try's number.
+	err := tx.Exec(`UPDATE stops SET actor_name = '', reason = ? WHERE switch = ? AND actor_kind = ? AND actor_name = ?
+		AND EXISTS (SELECT FROM discrepancies WHERE kind = 'unknown_order' AND resolved_at IS NULL AND opened_at >= ?)`,
+		"payments from before the restore have no order; see to their discrepancies, then start this", halt.Renewals, actor.Kind, actor.Name, r.LostFrom).Error
+	if err != nil {
+		return err
+	}
 	var lifted []halt.Switch
 	if err := tx.Raw("DELETE FROM stops WHERE actor_kind = ? AND actor_name = ? RETURNING switch", actor.Kind, actor.Name).Scan(&lifted).Error; err != nil {
 		return err
